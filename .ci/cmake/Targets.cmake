@@ -1,0 +1,35 @@
+# Shorthands for the kinds of target that several folders declare.
+
+# aneb_protobuf(TARGET NAME [LIBRARY...]): a library generated from proto/NAME.proto.
+function(aneb_protobuf target name)
+  set(outputs "${ANEB_GENERATED}/${name}.pb-c.c" "${ANEB_GENERATED}/${name}.pb-c.h")
+  add_custom_command(
+    OUTPUT ${outputs}
+    COMMAND ${PROTOC_C} "--c_out=${ANEB_GENERATED}" -I. ${name}.proto
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/proto"
+    DEPENDS "${PROJECT_SOURCE_DIR}/proto/${name}.proto"
+    VERBATIM)
+  add_library(${target} STATIC ${outputs})
+  target_link_libraries(${target} PUBLIC system::protobuf ${ARGN})
+endfunction()
+
+# aneb_program(NAME SOURCE...): an installed executable.
+function(aneb_program name)
+  add_executable(${name} ${ARGN})
+  install(TARGETS ${name} RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
+endfunction()
+
+# aneb_test_program(NAME SOURCES file... LIBRARIES target...): built into tests/bin/.
+function(aneb_test_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARGUMENT "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${ARGUMENT_SOURCES})
+  target_link_libraries(${name} PRIVATE ${ARGUMENT_LIBRARIES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+endfunction()
+
+# aneb_unit_test(NAME SOURCES file... LIBRARIES target...): a Check program that CTest runs.
+function(aneb_unit_test name)
+  aneb_test_program(test_${name} ${ARGN})
+  target_link_libraries(test_${name} PRIVATE unit_main)
+  add_test(NAME ${name} COMMAND test_${name})
+endfunction()

@@ -1,0 +1,83 @@
+/* The table through which a worker drives a device. A process opens one engine.
+ *
+ * Threads: open() runs first, on the main thread. After that, compile() runs on one thread; load(),
+ * unload() and purge() on a second; and bind() and eval() on `concurrency` others, all at once.
+ * unbind() may run on any. One binding is never in two calls at a time, a program has no bindings
+ * when it is unloaded, and one variant is never in two of compile(), load() and purge(). */
+#pragma once
+
+#include "daemon/engine/variant.h"
+
+typedef struct engine_program engine_program; /* A loaded variant, with all its functions. */
+typedef struct engine_binding engine_binding; /* One function, tied to its memory. */
+
+typedef struct {
+    /* Verdicts on programs are remembered under these two. */
+    char chip[64];
+    char os_build[64];
+    bool is_standin;      /* The framework is not Apple's. */
+    bool needs_iosurface; /* Every buffer must be an IOSurface. */
+    unsigned concurrency; /* Evals that may be inside the engine at once: 1 or 2. */
+    unsigned load_slots;  /* Programs to keep loaded, unless a setting says otherwise. */
+} engine_info;
+
+typedef struct {
+    bool in_memory; /* ane: go through _ANEInMemoryModel even where the client path works. */
+    /* For the engine's own files, such as a self-test's. It exists. */
+    const char *scratch_folder;
+} engine_options;
+
+/* How the device wants one tensor. */
+typedef struct {
+    /* The tensor's shape, with the device's strides. The dtype is float16 for a float32 tensor if
+     * the program was loaded from its half/ form. */
+    tensor_layout layout;
+    uint64_t bytes; /* The least size of its buffer. */
+} engine_tensor;
+
+typedef struct {
+    void *base; /* Aligned to 64 bytes. */
+    size_t bytes;
+    void *iosurface; /* An IOSurfaceRef, or NULL. */
+} engine_buffer;
+
+typedef struct {
+    const char *name;
+
+    /* CODE_UNAVAILABLE if the machine has no such device, or it cannot be trusted. */
+    bool (*open)(const engine_options *options, engine_info *info, error_info *error);
+
+    /* Makes what load() needs, and keeps it beyond this process. CODE_REFUSED is a verdict on the
+     * program and is remembered; any other failure may pass. */
+    bool (*compile)(const variant *source, error_info *error);
+
+    /* CODE_NOT_FOUND asks for compile(), after which load() is tried once more with
+     * `just_compiled`. CODE_BUSY means that the device is out of slots or memory, and CODE_REFUSED
+     * is a verdict. `source` outlives the program. */
+    bool (*load)(const variant *source, bool just_compiled, engine_program **out,
+                 error_info *error);
+
+    /* Memory that the loaded program holds. */
+    uint64_t (*resident_bytes)(const engine_program *program);
+
+    /* Indices are into source->functions and that function's tensors. */
+    engine_tensor (*tensor)(const engine_program *program, size_t function, size_t tensor);
+
+    /* Takes one buffer a tensor, laid out as tensor() says; the array itself is not kept. No output
+     * overlaps another buffer. */
+    bool (*bind)(engine_program *program, size_t function, const engine_buffer *buffers,
+                 engine_binding **out, error_info *error);
+
+    /* Blocks until the outputs are written, and never writes inputs, which a client may be changing
+     * meanwhile. CODE_NOT_FOUND means that the device has forgotten the load and ran nothing. */
+    bool (*eval)(engine_binding *binding, error_info *error);
+
+    void (*unbind)(engine_binding *binding);
+    void (*unload)(engine_program *program);
+
+    /* Deletes what compile() left outside the variant's folder, which may be damaged or gone. */
+    void (*purge)(const char *variant_folder);
+} engine;
+
+extern const engine ane_engine;
+extern const engine cpu_engine;

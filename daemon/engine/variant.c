@@ -1,0 +1,72 @@
+#include "daemon/engine/variant.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/os/files.h"
+#include "daemon/os/memory.h"
+#include "import.pb-c.h"
+#include "proto/port.h"
+
+static void add_tensor(variant_function *function, const char *symbol, bool is_output, size_t port,
+                       const Aneb__Port *described) {
+    function->tensors[function->tensor_count++] = (variant_tensor){
+        .symbol = symbol,
+        .is_output = is_output,
+        .port = port,
+        .layout = port_packed_layout(described),
+    };
+}
+
+static bool list_tensors(const Aneb__VariantFunction *described, variant_function *function) {
+    function->name = described->name;
+    function->tensors = allocate_array(2 * described->n_ports, sizeof *function->tensors);
+    for (size_t i = 0; i < described->n_ports; i++) {
+        const Aneb__VariantPort *entry = described->ports[i];
+        if (!entry->port || entry->port->n_shape > TENSOR_MAX_RANK)
+            return false;
+        bool is_output = entry->port->role == ANEB__ROLE__ROLE_OUTPUT;
+        add_tensor(function, entry->symbol, is_output, i, entry->port);
+        if (entry->next_symbol[0])
+            add_tensor(function, entry->next_symbol, true, i, entry->port);
+    }
+    return true;
+}
+
+static bool list_functions(variant *source) {
+    source->function_count = source->description->n_functions;
+    source->functions = allocate_array(source->function_count, sizeof *source->functions);
+    for (size_t i = 0; i < source->function_count; i++) {
+        if (!list_tensors(source->description->functions[i], &source->functions[i]))
+            return false;
+    }
+    return true;
+}
+
+bool variant_open(const char *folder, variant *out, error_info *error) {
+    *out = (variant){0};
+    path_buffer path;
+    char *bytes;
+    size_t size;
+    if (!file_read(path_join(path, folder, VARIANT_DESCRIPTION_FILE), &bytes, &size, error))
+        return false;
+    out->description = aneb__variant_description__unpack(NULL, size, (uint8_t *)bytes);
+    free(bytes);
+    out->folder = copy_string(folder);
+    const char *slash = strrchr(out->folder, '/');
+    out->key = slash ? slash + 1 : out->folder;
+    if (out->description && list_functions(out))
+        return true;
+    variant_close(out);
+    return FAIL(error, CODE_IO, "%s is damaged; run `aneb cache verify`", path);
+}
+
+void variant_close(variant *source) {
+    for (size_t i = 0; i < source->function_count; i++)
+        free(source->functions[i].tensors);
+    free(source->functions);
+    free(source->folder);
+    if (source->description)
+        aneb__variant_description__free_unpacked(source->description, NULL);
+    *source = (variant){0};
+}

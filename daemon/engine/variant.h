@@ -1,0 +1,45 @@
+/* A variant as engines see it: a folder that the importer wrote, and the tensors of its functions.
+ *
+ *   description.pb   a VariantDescription (proto/import.proto)
+ *   program/         model.mil, normalised and with fixed shapes, and its on-spec weight files
+ *   half/            the same with float16 in place of float32 ports; only where casts at the
+ *                    ports are the program's sole use of float32
+ *   cpu/, ane/       made and owned by that engine
+ *
+ * Nothing that the importer wrote ever changes or moves: Apple's cache goes by path and date. */
+#pragma once
+
+#include "proto/error.h"
+#include "proto/tensor.h"
+
+#define VARIANT_DESCRIPTION_FILE "description.pb"
+#define VARIANT_PROGRAM_FOLDER "program"
+#define VARIANT_HALF_FOLDER "half"
+#define VARIANT_TEXT_FILE "model.mil"
+
+/* An input or output of a function in the normalised text. A written state is one of each. */
+typedef struct {
+    const char *symbol;
+    bool is_output;
+    size_t port;          /* Index among the function's ports in the description. */
+    tensor_layout layout; /* Packed. */
+} variant_tensor;
+
+typedef struct {
+    const char *name;
+    size_t tensor_count;
+    variant_tensor *tensors;
+} variant_function;
+
+typedef struct {
+    char *folder;
+    const char *key; /* The folder's last part: a content hash. */
+    size_t function_count;
+    variant_function *functions;
+    struct Aneb__VariantDescription *description;
+} variant;
+
+bool variant_open(const char *folder, variant *out, error_info *error);
+
+/* Safe on a zeroed variant. */
+void variant_close(variant *source);

@@ -1,0 +1,10 @@
+add_library(os STATIC files.c log.c memory.c)
+target_link_libraries(os PUBLIC proto)
+
+add_custom_target(hash_sources
+  COMMAND ${CMAKE_COMMAND} "-DROOT=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${ANEB_GENERATED}/build_id.c"
+          -P "${PROJECT_SOURCE_DIR}/.ci/cmake/BuildId.cmake"
+  BYPRODUCTS "${ANEB_GENERATED}/build_id.c"
+  VERBATIM)
+add_library(build_id STATIC "${ANEB_GENERATED}/build_id.c")
+add_dependencies(build_id hash_sources)

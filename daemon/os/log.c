@@ -1,0 +1,84 @@
+#include "daemon/os/log.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "daemon/os/files.h"
+#include "proto/text.h"
+
+enum {
+    LOG_FILE_LIMIT = 1 << 20
+};
+
+const char *const log_level_names[] = {"error", "warning", "info", "debug", NULL};
+
+static const char *name = "aneb";
+static log_level threshold = LOG_LEVEL_WARNING;
+static path_buffer old_file;
+static pthread_mutex_t rotation_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void log_configure(const char *process_name, log_level most_detailed) {
+    name = process_name;
+    threshold = most_detailed;
+}
+
+bool log_to_file(const char *path, error_info *error) {
+    int file = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (file < 0)
+        return FAIL_SYSTEM(error, "cannot open the log %s", path);
+    dup2(file, STDERR_FILENO);
+    close(file);
+    snprintf(old_file, sizeof old_file, "%s.old", path);
+    return true;
+}
+
+static void copy_log_to(int copy) {
+    char block[16384];
+    off_t offset = 0;
+    ssize_t count = pread(STDERR_FILENO, block, sizeof block, offset);
+    while (count > 0 && file_write_all(copy, block, (size_t)count)) {
+        offset += count;
+        count = pread(STDERR_FILENO, block, sizeof block, offset);
+    }
+}
+
+static void rotate_if_full(void) {
+    struct stat status;
+    if (fstat(STDERR_FILENO, &status) != 0 || status.st_size < LOG_FILE_LIMIT)
+        return;
+    int copy = open(old_file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (copy >= 0) {
+        copy_log_to(copy);
+        close(copy);
+    }
+    if (ftruncate(STDERR_FILENO, 0) != 0)
+        old_file[0] = '\0'; /* Not a file that can be bounded: do not try on every line. */
+}
+
+void log_write(log_level level, const char *format, ...) {
+    if (level > threshold)
+        return;
+    char message[ERROR_MESSAGE_SIZE + 256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    char escaped[2 * sizeof message];
+    text_escape(escaped, sizeof escaped, message, false);
+
+    time_t now = time(NULL);
+    struct tm calendar;
+    char stamp[32];
+    strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &calendar));
+
+    pthread_mutex_lock(&rotation_lock);
+    if (old_file[0])
+        rotate_if_full();
+    fprintf(stderr, "%s %s %s: %s\n", stamp, name, log_level_names[level], escaped);
+    pthread_mutex_unlock(&rotation_lock);
+}

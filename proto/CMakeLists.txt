@@ -1,0 +1,11 @@
+aneb_protobuf(messages aneb)
+aneb_protobuf(import_messages import messages)
+
+# Numbers and errors only, so that it also builds where the other libraries are absent.
+add_library(base STATIC clock_${ANEB_OS}.c error.c half.c half_${ANEB_CPU}.c tensor.c text.c)
+target_link_libraries(base PUBLIC Threads::Threads m)
+
+add_library(proto STATIC port.c)
+target_link_libraries(proto PUBLIC base messages)
+
+# iosurface

@@ -1,0 +1,12 @@
+#include "proto/port.h"
+
+#include <assert.h>
+
+tensor_layout port_packed_layout(const Aneb__Port *port) {
+    assert(port->n_shape <= TENSOR_MAX_RANK);
+    tensor_layout layout = {.dtype = (tensor_dtype)port->dtype, .rank = port->n_shape};
+    for (size_t axis = 0; axis < layout.rank; axis++)
+        layout.shape[axis] = port->shape[axis];
+    tensor_pack(&layout);
+    return layout;
+}
