@@ -8,4 +8,5 @@ target_link_libraries(base PUBLIC Threads::Threads m)
 add_library(proto STATIC port.c)
 target_link_libraries(proto PUBLIC base messages)
 
-# iosurface
+add_library(iosurface STATIC core_foundation.c framework.c framework_${ANEB_OS}.c iosurface.c)
+target_link_libraries(iosurface PUBLIC base ${CMAKE_DL_LIBS})

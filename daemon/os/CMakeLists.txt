@@ -1,5 +1,5 @@
-add_library(os STATIC files.c log.c memory.c)
-target_link_libraries(os PUBLIC proto)
+add_library(os STATIC activation_${ANEB_OS}.c files.c log.c memory.c power.c)
+target_link_libraries(os PUBLIC proto iosurface)
 
 add_custom_target(hash_sources
   COMMAND ${CMAKE_COMMAND} "-DROOT=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${ANEB_GENERATED}/build_id.c"
