@@ -1,0 +1,5 @@
+foreach(folder lib bridge cli python examples packaging)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
