@@ -1,0 +1,51 @@
+/* A lane's shared memory: a ring of slots between one producer and one worker.
+ *
+ * The counters run freely and wrap; eval n lies in slot n % LANE_DEPTH. A slot is published by a
+ * store to a counter and claimed by a load of it. To sleep, a side sets its flag, then reads the
+ * other's counter; to publish, it stores its counter, then reads the other's flag. Those four are
+ * sequentially consistent, so at least one side sees the other, on arm64 as on x86.
+ *
+ * The producer can write all of this at any time. So the worker keeps its own copies of its
+ * counters, and reads each field of a request once, which is why those are atomic too. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum {
+    LANE_LAYOUT_VERSION = 1,
+    LANE_DEPTH = 128,
+    LANE_MESSAGE_SIZE = 512,
+    LANE_CACHE_LINE = 128, /* Apple silicon's. */
+};
+
+typedef struct {
+    /* The request. */
+    _Atomic uint32_t plan;
+    _Atomic uint32_t cancelled;
+    _Atomic int64_t submitted_at;
+    _Atomic int64_t latest_start; /* Or NEVER. */
+    _Atomic uint64_t must_be_zero;
+    uint64_t tag; /* Only the producer reads it. */
+    /* The result. */
+    int64_t queue_time;
+    int64_t run_time;
+    uint32_t code;
+} lane_slot;
+
+typedef struct {
+    _Alignas(LANE_CACHE_LINE) _Atomic uint32_t submitted;
+    _Alignas(LANE_CACHE_LINE) _Atomic uint32_t done;
+    _Alignas(LANE_CACHE_LINE) _Atomic uint32_t started;
+    _Alignas(LANE_CACHE_LINE) _Atomic uint32_t worker_sleeps;
+    _Alignas(LANE_CACHE_LINE) _Atomic uint32_t producer_sleeps;
+    _Alignas(LANE_CACHE_LINE) lane_slot slots[LANE_DEPTH];
+    /* Written only for failures, so these pages are rarely touched. */
+    char messages[LANE_DEPTH][LANE_MESSAGE_SIZE];
+} lane_memory;
+
+/* Sends a byte on the doorbell if the other side's flag was set, and clears the flag. */
+void lane_wake(_Atomic uint32_t *sleeps, int doorbell);
+
+/* Reads waiting bytes from a doorbell, and returns how many: 0 for none, -1 after a hang-up. */
+int lane_drain(int doorbell);

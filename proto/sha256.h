@@ -1,0 +1,20 @@
+/* SHA-256, by which files and programs are known. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "proto/error.h"
+
+enum {
+    SHA256_BYTES = 32,
+    SHA256_TEXT_SIZE = 2 * SHA256_BYTES + 1
+};
+
+bool sha256_of_bytes(const void *bytes, size_t size, uint8_t out[SHA256_BYTES], error_info *error);
+
+/* Reads the file in blocks, and also gives its size. */
+bool sha256_of_file(const char *path, uint8_t out[SHA256_BYTES], uint64_t *size, error_info *error);
+
+/* Writes lower-case hexadecimal, and returns `out`. */
+const char *sha256_text(const uint8_t hash[SHA256_BYTES], char out[SHA256_TEXT_SIZE]);
