@@ -1,0 +1,44 @@
+/* aneb, the command line. Each command is declared in the file of its name. */
+
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "client/cli/command.h"
+#include "client/cli/complete.h"
+
+// clang-format off
+/* In the order of the help. */
+const command *const commands[] = {
+    /* For models. */
+
+    /* For the daemon. */
+
+    /* For the machine. */
+
+    NULL,
+};
+// clang-format on
+
+/* Output that was lost, as on a full disk, is a failure. */
+static int finish_output(int status) {
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    error_info error;
+    error_set_system(&error, "cannot write the output");
+    return report_error(&error);
+}
+
+int main(int count, char **arguments) {
+    setlocale(LC_CTYPE, "");
+    if (count > 1 && strcmp(arguments[1], COMPLETE_WORD) == 0) {
+        complete(count - 2, arguments + 2);
+        return EXIT_DONE;
+    }
+    command_line line;
+    int status;
+    if (command_line_parse(&line, count, arguments, &status))
+        status = line.command->run(&line);
+    command_line_free(&line);
+    return finish_output(status);
+}

@@ -1,0 +1,120 @@
+#include "client/cli/table.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "client/cli/memory.h"
+
+enum {
+    GAP = 2,
+    NARROWEST = 6,
+    CUT_MARK_WIDTH = 2
+};
+
+#define CUT_MARK ".."
+
+struct table_cell {
+    char *text;
+    text_style style;
+};
+
+void table_add(table *rows, const char *format, ...) {
+    char text[ERROR_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (rows->cell_count == rows->capacity) {
+        rows->capacity = 2 * rows->capacity + 16;
+        rows->cells = require_memory(realloc(rows->cells, rows->capacity * sizeof *rows->cells));
+    }
+    rows->cells[rows->cell_count++] =
+        (struct table_cell){format_string("%s", escape(text).text), STYLE_PLAIN};
+}
+
+void table_style(table *rows, text_style chosen) {
+    rows->cells[rows->cell_count - 1].style = chosen;
+}
+
+static size_t width_of(const char *text) {
+    size_t width;
+    text_fit(text, SIZE_MAX, &width);
+    return width;
+}
+
+static size_t *measure_columns(const table *rows, size_t count) {
+    size_t *widths = allocate_array(count, sizeof *widths);
+    for (size_t column = 0; column < count; column++) {
+        widths[column] = width_of(rows->columns[column].heading);
+        for (size_t cell = column; cell < rows->cell_count; cell += count) {
+            size_t width = width_of(rows->cells[cell].text);
+            widths[column] = width > widths[column] ? width : widths[column];
+        }
+    }
+    return widths;
+}
+
+/* Takes from the widest elastic column until the table fits, or none has more to give. */
+static void shrink_columns(const table *rows, size_t count, size_t *widths, size_t room) {
+    size_t total = GAP * (count - 1);
+    for (size_t column = 0; column < count; column++)
+        total += widths[column];
+    for (; total > room; total--) {
+        size_t *widest = NULL;
+        for (size_t column = 0; column < count; column++) {
+            if (rows->columns[column].elastic && widths[column] > (widest ? *widest : NARROWEST))
+                widest = &widths[column];
+        }
+        if (!widest)
+            return;
+        --*widest;
+    }
+}
+
+/* Spaces are owed rather than printed, so that no line ends in them. */
+static void print_cell(const char *text, text_style chosen, const table_column *column,
+                       size_t width, size_t *owed) {
+    bool cut = width_of(text) > width;
+    size_t used;
+    size_t bytes = text_fit(text, cut ? width - CUT_MARK_WIDTH : width, &used);
+    size_t padding = width - used - (cut ? CUT_MARK_WIDTH : 0);
+    if (column->right)
+        *owed += padding;
+    if (*text) {
+        bool styled = chosen != STYLE_PLAIN;
+        printf("%*s%s%.*s%s%s", (int)*owed, "", styled ? style(stdout, chosen) : "", (int)bytes,
+               text, cut ? CUT_MARK : "", styled ? style(stdout, STYLE_PLAIN) : "");
+        *owed = 0;
+    }
+    *owed += GAP + (column->right ? 0 : padding);
+    if (!column[1].heading) {
+        putchar('\n');
+        *owed = 0;
+    }
+}
+
+size_t table_print(table *rows) {
+    size_t count = 0;
+    while (rows->columns[count].heading)
+        count++;
+    assert(count > 0 && rows->cell_count % count == 0);
+    size_t *widths = measure_columns(rows, count);
+    size_t room = terminal_measure(stdout).columns;
+    if (room)
+        shrink_columns(rows, count, widths, room);
+    size_t owed = 0;
+    for (size_t i = 0; i < count; i++)
+        print_cell(rows->columns[i].heading, STYLE_HEADING, &rows->columns[i], widths[i], &owed);
+    for (size_t i = 0; i < rows->cell_count; i++) {
+        const struct table_cell *cell = &rows->cells[i];
+        print_cell(cell->text, cell->style, &rows->columns[i % count], widths[i % count], &owed);
+        free(cell->text);
+    }
+    size_t lines = 1 + rows->cell_count / count;
+    free(widths);
+    free(rows->cells);
+    *rows = (table){.columns = rows->columns};
+    return lines;
+}
