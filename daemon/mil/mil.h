@@ -10,7 +10,10 @@
 #include "proto/error.h"
 
 enum {
-    MIL_MAX_NESTING = 32 /* Of blocks within blocks, and of types within types. */
+    MIL_MAX_NESTING = 32,   /* Of blocks within blocks, and of types within types. */
+    MIL_MAX_ARGUMENTS = 64, /* Named arguments of one op. */
+    MIL_MAX_FUNCTIONS = 1024,
+    MIL_MAX_NAME_BYTES = 1024 /* Of names and paths. */
 };
 
 typedef struct mil_operation mil_operation;
@@ -58,7 +61,6 @@ struct mil_operation {
 
 /* The shapes that a flexible input takes: those listed, or else any from `low` to `high`. */
 typedef struct {
-    const char *input;
     bool has_default;
     int64_t default_shape[MIL_MAX_RANK];
     bool has_range;
@@ -78,6 +80,12 @@ typedef struct {
     mil_position position;
 } mil_function;
 
+typedef struct {
+    const char *path;
+    const struct mil_mapping *mapping;
+    const char *fault; /* How it departs from what Apple's writer makes; NULL if it does not. */
+} mil_weight_file;
+
 typedef struct mil_program {
     mil_arena arena;
     const char *file_name; /* What messages call the main file. */
@@ -89,7 +97,10 @@ typedef struct mil_program {
     const char *default_function; /* As a package names it; else NULL. */
     size_t blob_count;
     mil_value **blobs; /* Every value that lies in a weight file. */
+    size_t weight_file_count;
+    mil_weight_file **weight_files; /* Set by mil_weights_map(). */
     struct mil_mapping *mappings;
+    size_t operation_count; /* As read, in all functions. */
 } mil_program;
 
 /* Also unmaps its files. Safe on NULL. */
@@ -106,6 +117,7 @@ mil_variable *mil_operand(const mil_operation *operation, const char *name);
 const mil_value *mil_constant_operand(const mil_operation *operation, const char *name);
 
 bool mil_operation_is(const mil_operation *operation, const char *name);
+bool mil_operation_is_constexpr(const mil_operation *operation);
 
 /* Calls `visit` for each op in order, an op before those in its blocks, until it returns false. */
 typedef bool mil_visitor(mil_operation *operation, void *context);

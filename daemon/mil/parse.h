@@ -11,3 +11,7 @@ bool mil_parse_file(const char *path, size_t max_operations, mil_program **out, 
 /* The same from memory, which must outlive the program. Messages call it "model.mil". */
 bool mil_parse_text(const char *text, size_t size, size_t max_operations, mil_program **out,
                     error_info *error);
+
+/* The same into a program from mil_program_new(), which the caller frees whatever happens. */
+bool mil_parse_into(mil_program *program, const char *text, size_t size, size_t max_operations,
+                    error_info *error);

@@ -90,3 +90,6 @@ bool mil_type_compatible(const mil_type *first, const mil_type *second);
 
 /* Writes, for example, "tensor<fp16, [1, ?]>" or "int32", and returns `out`. */
 const char *mil_type_text(const mil_type *type, char out[MIL_TYPE_TEXT_SIZE]);
+
+/* Writes, for example, "[1, ?]", and returns `out`. */
+const char *mil_shape_text(const int64_t *shape, size_t rank, char out[MIL_TYPE_TEXT_SIZE]);

@@ -34,3 +34,8 @@ int64_t mil_value_integer(const mil_value *value, size_t index);
 
 /* The text of a value that holds one string; NULL for any other value, and for NULL. */
 const char *mil_value_string(const mil_value *value);
+
+/* Set an element of zero-filled dense data: the first of a float dtype, rounding once; the second
+ * of bool or an integer dtype, keeping the low bits. */
+void mil_element_set_number(mil_dtype dtype, void *data, size_t index, double number);
+void mil_element_set_integer(mil_dtype dtype, void *data, size_t index, uint64_t bits);
