@@ -1,11 +1,13 @@
 /* What `aneb doctor` learns about Apple's side. It runs `aneb-worker --report`, a process of its
  * own, so that a crash or a hang is a finding and not the end of the examination.
  *
- *   engine FOLDER   Checks the framework and runs the self-test, with its files in FOLDER.
- *   surface         Makes an IOSurface, and has a second process run `lookup ID` on it.
- *   api             Lists the _ANE* classes and their methods.
+ *   engine FOLDER      Checks the framework and runs the self-tests, with their files in FOLDER.
+ *   in-memory FOLDER   The same by the in-memory route.
+ *   lookup ID          Finds the caller's global IOSurface, which starts with its own ID.
+ *   api                Lists the _ANE* classes: {"class", "methods"}.
  *
- * Each finding is one line of JSON on standard output, written as soon as it is known. */
+ * Each finding is one line of JSON on standard output, written as soon as it is known:
+ * {"check", "passed", "detail"}. The exit code is 1 after a failed check. */
 #pragma once
 
 /* `arguments` are those after --report. Returns the exit code. */

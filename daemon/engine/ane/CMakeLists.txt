@@ -1,0 +1,13 @@
+add_library(ane_engine STATIC
+  api.c device.c engine.c failure.c foundation.c layout.c model.c procedure.c program.c report.c
+  request.c route_client.c route_memory.c runtime.c runtime_${ANEB_OS}.c self_test.c trial.c)
+target_link_libraries(ane_engine PUBLIC engine iosurface system::jansson)
+# Objective-C exceptions unwind through these frames.
+target_compile_options(ane_engine PRIVATE -fexceptions)
+
+if(APPLE)
+  # Clang goes by the file's extension, so the project need not enable a second language.
+  set_source_files_properties(guard.m PROPERTIES LANGUAGE C COMPILE_OPTIONS "-xobjective-c")
+  target_sources(ane_engine PRIVATE guard.m)
+  target_link_libraries(ane_engine PUBLIC objc)
+endif()

@@ -1,0 +1,136 @@
+#include "daemon/engine/ane/model.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#include "daemon/engine/ane/failure.h"
+#include "daemon/os/log.h"
+#include "daemon/os/memory.h"
+#include "proto/clock.h"
+
+/* Powering down takes the engine up to 15 ms, in which it cancels the evals that arrive. */
+enum {
+    CANCELLED_RETRIES = 8,
+    CANCELLED_PAUSE = 3 * MILLISECOND,
+};
+
+static bool explain(object nserror, failure_step step, error_info *error) {
+    apple_failure failure;
+    failure_read(nserror, &failure);
+    failure_explain(&failure, step, error);
+    return false;
+}
+
+static bool open_route(void *context, error_info *error) {
+    const model_route *const *route = context;
+    return (*route)->open(error);
+}
+
+bool model_open_route(const model_route *route, error_info *error) {
+    return ns_protect(open_route, &route, error);
+}
+
+typedef struct {
+    apple_model *model;
+    const char *key;
+} creation;
+
+static bool create(void *context, error_info *error) {
+    const creation *job = context;
+    apple_model *model = job->model;
+    model->object = ns_retain(model->route->create(model->folder, job->key, error));
+    return model->object != NULL;
+}
+
+bool model_open(const model_route *route, const char *folder, const char *key, apple_model *out,
+                error_info *error) {
+    *out = (apple_model){.route = route, .folder = copy_string(folder)};
+    if (ns_protect(create, &(creation){out, key}, error))
+        return true;
+    model_close(out);
+    return false;
+}
+
+static bool unload(void *context, error_info *error) {
+    const apple_model *model = context;
+    object nserror = NULL;
+    return model->route->unload(model->object, &nserror) || explain(nserror, STEP_UNLOAD, error);
+}
+
+void model_close(apple_model *model) {
+    error_info error;
+    if (model->is_loaded && !ns_protect(unload, model, &error))
+        log_write(LOG_LEVEL_INFO, "%s", error.message);
+    ns_release(model->object);
+    free(model->folder);
+    *model = (apple_model){0};
+}
+
+static bool find_compiled(void *context, error_info *error) {
+    const apple_model *model = context;
+    return model->route->has_compiled(model->object) ||
+           FAIL(error, CODE_NOT_FOUND, "Apple has no compiled copy of %s", model->folder);
+}
+
+bool model_find_compiled(apple_model *model, error_info *error) {
+    return ns_protect(find_compiled, model, error);
+}
+
+static bool compile(void *context, error_info *error) {
+    const apple_model *model = context;
+    if (model->route->stage && !model->route->stage(model->object, model->folder, error))
+        return false;
+    object nserror = NULL;
+    return model->route->compile(model->object, &nserror) || explain(nserror, STEP_COMPILE, error);
+}
+
+bool model_compile(apple_model *model, error_info *error) {
+    return ns_protect(compile, model, error);
+}
+
+static bool load(void *context, error_info *error) {
+    apple_model *model = context;
+    object nserror = NULL;
+    model->is_loaded = model->route->load(model->object, &nserror);
+    return model->is_loaded || explain(nserror, STEP_LOAD, error);
+}
+
+bool model_load(apple_model *model, error_info *error) {
+    return ns_protect(load, model, error);
+}
+
+typedef struct {
+    const apple_model *model;
+    object request;
+} evaluation;
+
+static bool evaluate(void *context, error_info *error) {
+    const evaluation *job = context;
+    for (int retries = 0;; retries++) {
+        object nserror = NULL;
+        if (job->model->route->evaluate(job->model->object, job->request, &nserror))
+            return true;
+        apple_failure failure;
+        failure_read(nserror, &failure);
+        if (retries == CANCELLED_RETRIES || !failure_is_cancellation(&failure))
+            return explain(nserror, STEP_EVAL, error);
+        nanosleep(&(struct timespec){.tv_nsec = CANCELLED_PAUSE}, NULL);
+    }
+}
+
+bool model_evaluate(const apple_model *model, object request, error_info *error) {
+    return ns_protect(evaluate, &(evaluation){model, request}, error);
+}
+
+static bool purge(void *context, error_info *error) {
+    (void)error;
+    const apple_model *model = context;
+    model->route->purge(model->object);
+    return true;
+}
+
+void model_purge(apple_model *model) {
+    error_info error;
+    if (!ns_protect(purge, model, &error))
+        log_write(LOG_LEVEL_WARNING, "%s", error.message);
+}

@@ -1,0 +1,31 @@
+/* Only an imitation of the framework gets this far. It brings the Objective-C runtime and guard.m
+ * with it, so that the programs need neither to be built or to run. */
+#include "daemon/engine/ane/runtime.h"
+
+#include <stdio.h>
+
+#include "proto/framework.h"
+
+static implementation (*look_up)(object receiver, selector name);
+static guard_function *guard;
+
+bool runtime_open_platform(error_info *error) {
+    static const framework_symbol symbols[] = {
+        {"objc_msg_lookup", &look_up},
+        {"guard_run", &guard},
+        {0},
+    };
+    return framework_open(FRAMEWORK_NEURAL_ENGINE, symbols, error);
+}
+
+implementation runtime_implementation(object receiver, selector name) {
+    return look_up(receiver, name);
+}
+
+void runtime_guard(void (*work)(void *), void (*caught)(void *, void *), void *context) {
+    guard(work, caught, context);
+}
+
+void runtime_processor_name(char *out, size_t size) {
+    snprintf(out, size, "stand-in");
+}

@@ -1,0 +1,156 @@
+#include "daemon/engine/ane/trial.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/os/files.h"
+#include "daemon/os/memory.h"
+#include "import.pb-c.h"
+#include "proto/iosurface.h"
+
+#define TOLERANCE 0.01F
+
+/* The start of a weight file that holds one record. */
+typedef struct {
+    uint32_t record_count;
+    uint32_t version;
+    uint8_t header_padding[56];
+    uint32_t sentinel;
+    uint32_t dtype;
+    uint64_t bytes;
+    uint64_t offset;
+    uint8_t record_padding[40];
+} weight_header;
+
+variant_tensor trial_tensor(const char *symbol, bool is_output, size_t channels, size_t width) {
+    variant_tensor tensor = {
+        .symbol = symbol,
+        .is_output = is_output,
+        .layout = {.dtype = DTYPE_FLOAT16, .rank = 4, .shape = {1, channels, 1, width}},
+    };
+    tensor_pack(&tensor.layout);
+    return tensor;
+}
+
+void trial_fill(float *values, size_t count, uint32_t seed) {
+    for (size_t i = 0; i < count; i++) {
+        seed = seed * 1664525U + 1013904223U;
+        values[i] = (float)((int)(seed >> 26) - 32) / 32;
+    }
+}
+
+/* A file that is already right keeps its date, by which Apple's cache goes. */
+static bool keep_file(const char *folder, const char *name, const void *bytes, size_t size,
+                      error_info *error) {
+    path_buffer path;
+    char *old;
+    size_t old_size;
+    if (file_read(path_join(path, folder, name), &old, &old_size, error)) {
+        bool is_right = old_size == size && memcmp(old, bytes, size) == 0;
+        free(old);
+        if (is_right)
+            return true;
+    }
+    return folder_create_parent(path, error) && file_write(path, bytes, size, error);
+}
+
+static bool write_files(const char *variant_folder, const trial *program, error_info *error) {
+    weight_header header = {
+        .record_count = 1,
+        .version = 2,
+        .sentinel = 0xDEADBEEF,
+        .dtype = 1,
+        .bytes = program->weight_count * sizeof *program->weights,
+        .offset = sizeof header,
+    };
+    size_t size = sizeof header + header.bytes;
+    char *file = allocate(size);
+    memcpy(file, &header, sizeof header);
+    memcpy(file + sizeof header, program->weights, header.bytes);
+    path_buffer folder;
+    path_join(folder, variant_folder, VARIANT_PROGRAM_FOLDER);
+    bool written =
+        keep_file(folder, TRIAL_WEIGHT_FILE, file, size, error) &&
+        keep_file(folder, VARIANT_TEXT_FILE, program->text, strlen(program->text), error);
+    free(file);
+    return written;
+}
+
+static void transfer(const trial *program, size_t index, const tensor_layout *layout,
+                     const iosurface *surface) {
+    tensor_layout packed = *layout;
+    packed.dtype = DTYPE_FLOAT32;
+    tensor_pack(&packed);
+    bool is_output = program->tensors[index].is_output;
+    iosurface_lock(surface, is_output);
+    if (is_output)
+        tensor_copy(&packed, program->values[index], layout, surface->base);
+    else
+        tensor_copy(layout, surface->base, &packed, program->values[index]);
+    iosurface_unlock(surface, is_output);
+}
+
+/* The caller releases the surfaces, even after a failure. */
+static bool evaluate(const engine *device, engine_program *loaded, const trial *program,
+                     iosurface *surfaces, error_info *error) {
+    engine_tensor wanted[TRIAL_MAX_TENSORS];
+    engine_buffer buffers[TRIAL_MAX_TENSORS];
+    size_t count = program->tensor_count;
+    for (size_t i = 0; i < count; i++) {
+        wanted[i] = device->tensor(loaded, 0, i);
+        if (!iosurface_create(wanted[i].bytes, false, &surfaces[i], error))
+            return false;
+        buffers[i] = (engine_buffer){surfaces[i].base, surfaces[i].bytes, surfaces[i].reference};
+        if (!program->tensors[i].is_output)
+            transfer(program, i, &wanted[i].layout, &surfaces[i]);
+    }
+    engine_binding *binding;
+    if (!device->bind(loaded, 0, buffers, &binding, error))
+        return false;
+    bool evaluated = device->eval(binding, error);
+    device->unbind(binding);
+    for (size_t i = 0; evaluated && i < count; i++) {
+        if (program->tensors[i].is_output)
+            transfer(program, i, &wanted[i].layout, &surfaces[i]);
+    }
+    return evaluated;
+}
+
+static bool load(const engine *device, const variant *source, engine_program **out,
+                 error_info *error) {
+    if (device->load(source, false, out, error))
+        return true;
+    return error->code == CODE_NOT_FOUND && device->compile(source, error) &&
+           device->load(source, true, out, error);
+}
+
+bool trial_run(const engine *device, const char *parent, const trial *program, error_info *error) {
+    path_buffer folder;
+    path_join(folder, parent, program->name);
+    Aneb__VariantDescription description = ANEB__VARIANT_DESCRIPTION__INIT;
+    variant_function function = {"main", program->tensor_count, program->tensors};
+    variant source = {folder, program->name, 1, &function, &description};
+    engine_program *loaded;
+    if (!write_files(folder, program, error) || !load(device, &source, &loaded, error))
+        return false;
+    iosurface surfaces[TRIAL_MAX_TENSORS] = {0};
+    bool evaluated = evaluate(device, loaded, program, surfaces, error);
+    device->unload(loaded);
+    for (size_t i = 0; i < TRIAL_MAX_TENSORS; i++)
+        iosurface_release(&surfaces[i]);
+    return evaluated;
+}
+
+bool trial_compare(const char *name, const float *found, const float *expected, size_t count,
+                   error_info *error) {
+    for (size_t i = 0; i < count; i++) {
+        /* Written so that a NaN fails. */
+        if (!(fabsf(found[i] - expected[i]) <= TOLERANCE * (1 + fabsf(expected[i]))))
+            return FAIL(error, CODE_DEVICE,
+                        "element %zu of %s is %g and should be %g; please report this with the "
+                        "output of `aneb doctor`",
+                        i, name, found[i], expected[i]);
+    }
+    return true;
+}
