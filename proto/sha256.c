@@ -1,9 +1,8 @@
-#include "proto/sha256.h"
-
 /* EVP loads providers and configuration, which costs every short-lived client milliseconds and the
  * daemon megabytes. These calls are the same code without that, and never allocate. */
 #define OPENSSL_SUPPRESS_DEPRECATED
-#include <openssl/sha.h>
+#include "proto/sha256.h"
+
 #include <stdio.h>
 
 bool sha256_of_bytes(const void *bytes, size_t size, uint8_t out[SHA256_BYTES], error_info *error) {
@@ -31,6 +30,18 @@ bool sha256_of_file(const char *path, uint8_t out[SHA256_BYTES], uint64_t *size,
     fclose(file);
     SHA256_Final(out, &state);
     return whole;
+}
+
+void sha256_start(sha256_state *state) {
+    SHA256_Init(state);
+}
+
+void sha256_add(sha256_state *state, const void *bytes, size_t size) {
+    SHA256_Update(state, bytes, size);
+}
+
+void sha256_finish(sha256_state *state, uint8_t out[SHA256_BYTES]) {
+    SHA256_Final(out, state);
 }
 
 const char *sha256_text(const uint8_t hash[SHA256_BYTES], char out[SHA256_TEXT_SIZE]) {
