@@ -266,7 +266,7 @@ ANEB_API void aneb_model_free(aneb_model *model);
 
 /* ---- Running a model on plain memory ---- */
 
-/* Tensors are packed in C order. `dtype` is the port's, or any float type for a float port. */
+/* Tensors are packed in C order. `dtype` is the port's, but float16 and float32 convert. */
 typedef struct {
     const char *port;
     aneb_dtype dtype;
@@ -387,7 +387,8 @@ typedef enum {
 } aneb_access;
 
 /* Touch the memory only between these two, which take the same `access`, and not while an eval uses
- * it. They keep caches coherent and exclude nobody. A surface's address never changes. */
+ * it. They keep caches coherent and exclude nobody. A surface's address never changes. In a forked
+ * child the lock gives NULL. */
 ANEB_API void *aneb_surface_lock(aneb_surface *surface, aneb_access access);
 ANEB_API void aneb_surface_unlock(aneb_surface *surface, aneb_access access);
 
@@ -440,12 +441,13 @@ typedef struct {
 
 /* Queues an eval, which will get exactly one completion with this `tag`. A client's evals on one
  * device run and complete in order. `deadline_ns` counts from now to the latest start; 0 means
- * none. Returns ANEB_AGAIN if a completion must be collected first. Never blocks, locks or
- * allocates. */
+ * none. Returns ANEB_AGAIN if a completion must be collected first. Never blocks or locks, and on a
+ * lane never allocates. */
 ANEB_API aneb_status aneb_submit(aneb_plan *plan, uint64_t tag, uint64_t deadline_ns);
 
 /* Collects one completion. Returns ANEB_AGAIN if there is none yet, and ANEB_DISCONNECTED once the
- * session is over and every eval has had its own. Never blocks, locks or allocates. */
+ * session is over and every eval has had its own. Never blocks or locks, and on a lane never
+ * allocates. */
 ANEB_API aneb_status aneb_poll(aneb_client *client, aneb_completion *out);
 
 /* The same, but waits up to `timeout_ns`. With no eval outstanding it returns ANEB_NOT_FOUND. */
@@ -476,8 +478,8 @@ ANEB_API void aneb_weights_free(aneb_weights *weights);
 /* Bytes an element, or 0 for a number that is no dtype. */
 ANEB_API size_t aneb_dtype_size(aneb_dtype dtype);
 
-/* Rounding is to nearest, ties to even. What is too large becomes infinite. */
-ANEB_API void aneb_float16_from_float32(uint16_t *out, const float *in, size_t count);
+/* Rounding is to nearest, ties to even. Returns false if a finite value became infinite. */
+ANEB_API bool aneb_float16_from_float32(uint16_t *out, const float *in, size_t count);
 ANEB_API void aneb_float32_from_float16(float *out, const uint16_t *in, size_t count);
 
 #ifdef __cplusplus
