@@ -1,12 +1,19 @@
 # What needs no daemon, apart so that the tests and the fuzzer can link it.
-add_library(cli_support STATIC memory.c table.c terminal.c)
-target_link_libraries(cli_support PUBLIC base system::jansson)
+add_library(cli_support STATIC
+  element.c histogram.c memory.c npy_data.c npy_header.c output_folder.c page.c table.c terminal.c
+  trace_file.c)
+target_link_libraries(cli_support PUBLIC proto system::jansson)
 
-aneb_program(aneb command.c complete.c help.c main.c sibling.c sibling_${ANEB_OS}.c)
-target_link_libraries(aneb PRIVATE cli_support proto)
+aneb_program(aneb
+  command.c complete.c help.c interrupt.c main.c measure.c observer.c scheduling.c sibling.c)
+target_link_libraries(aneb PRIVATE cli_support aneb_static)
 
 # Commands for models.
+target_sources(aneb PRIVATE bench.c compile.c inputs.c model.c progress.c run.c verify.c workload.c)
 
 # Commands for the daemon.
+target_sources(aneb PRIVATE
+  app.c app_table.c cache.c dashboard.c metrics.c process_${ANEB_OS}.c status.c stop.c top.c trace.c)
 
 # Commands for the machine.
+target_sources(aneb PRIVATE profile.c synthetic.c)

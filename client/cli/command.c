@@ -80,7 +80,8 @@ static size_t find_word(const char *list, const char *word) {
 static int check_value(const command_line *line, const command_option *option, const char *value) {
     if (!*value)
         return report_usage(line, "--%s needs a value: %s", option->name, option->value);
-    if (strchr(option->value, '|') && find_word(option->value, value) == SIZE_MAX)
+    bool is_stray = strchr(option->value, '|') && find_word(option->value, value) == SIZE_MAX;
+    if (is_stray || (option->is_valid && !option->is_valid(value)))
         return report_usage(line, "--%s takes %s, not '%s'", option->name, option->value, value);
     if (option->most == 0)
         return EXIT_DONE;

@@ -26,6 +26,7 @@ typedef struct {
     double least; /* If `most` is set, the value must be a number in this range. */
     double most;
     bool whole;
+    bool (*is_valid)(const char *value); /* For a value with a form of its own. May be NULL. */
 } command_option;
 
 typedef struct command_line command_line;

@@ -7,14 +7,29 @@
 #include "client/cli/command.h"
 #include "client/cli/complete.h"
 
+extern const command run_command, compile_command, bench_command, verify_command;
+extern const command status_command, top_command, trace_command, app_command, cache_command;
+extern const command stop_command, profile_command;
+
 // clang-format off
 /* In the order of the help. */
 const command *const commands[] = {
     /* For models. */
+    &run_command,
+    &compile_command,
+    &bench_command,
+    &verify_command,
 
     /* For the daemon. */
+    &status_command,
+    &top_command,
+    &trace_command,
+    &app_command,
+    &cache_command,
+    &stop_command,
 
     /* For the machine. */
+    &profile_command,
 
     NULL,
 };

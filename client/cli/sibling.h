@@ -7,6 +7,3 @@
 
 /* The absolute path of, say, "anebd" or "aneb-import". Fails if it cannot be run. */
 bool sibling_find(const char *name, char path[PATH_MAX], error_info *error);
-
-/* This program's file, with links resolved. On failure the cause is in errno. */
-bool executable_find(char path[PATH_MAX]);

@@ -8,12 +8,11 @@
 #include "client/cli/memory.h"
 
 enum {
-    GAP = 2,
+    WIDE_GAP = 2,
+    NARROW_GAP = 1,
     NARROWEST = 6,
-    CUT_MARK_WIDTH = 2
+    CUT_MARK_WIDTH = sizeof CUT_MARK - 1
 };
-
-#define CUT_MARK ".."
 
 struct table_cell {
     char *text;
@@ -56,26 +55,30 @@ static size_t *measure_columns(const table *rows, size_t count) {
     return widths;
 }
 
-/* Takes from the widest elastic column until the table fits, or none has more to give. */
-static void shrink_columns(const table *rows, size_t count, size_t *widths, size_t room) {
-    size_t total = GAP * (count - 1);
+/* Narrows the gaps, then takes from the widest elastic column until the table fits or none has more
+ * to give. Returns the gap. */
+static size_t fit_columns(const table *rows, size_t count, size_t *widths, size_t room) {
+    size_t total = 0;
     for (size_t column = 0; column < count; column++)
         total += widths[column];
-    for (; total > room; total--) {
+    if (total + WIDE_GAP * (count - 1) <= room)
+        return WIDE_GAP;
+    for (total += NARROW_GAP * (count - 1); total > room; total--) {
         size_t *widest = NULL;
         for (size_t column = 0; column < count; column++) {
             if (rows->columns[column].elastic && widths[column] > (widest ? *widest : NARROWEST))
                 widest = &widths[column];
         }
         if (!widest)
-            return;
+            break;
         --*widest;
     }
+    return NARROW_GAP;
 }
 
 /* Spaces are owed rather than printed, so that no line ends in them. */
 static void print_cell(const char *text, text_style chosen, const table_column *column,
-                       size_t width, size_t *owed) {
+                       size_t width, size_t gap, size_t *owed) {
     bool cut = width_of(text) > width;
     size_t used;
     size_t bytes = text_fit(text, cut ? width - CUT_MARK_WIDTH : width, &used);
@@ -88,33 +91,32 @@ static void print_cell(const char *text, text_style chosen, const table_column *
                text, cut ? CUT_MARK : "", styled ? style(stdout, STYLE_PLAIN) : "");
         *owed = 0;
     }
-    *owed += GAP + (column->right ? 0 : padding);
+    *owed += gap + (column->right ? 0 : padding);
     if (!column[1].heading) {
         putchar('\n');
         *owed = 0;
     }
 }
 
-size_t table_print(table *rows) {
+void table_print(table *rows) {
     size_t count = 0;
     while (rows->columns[count].heading)
         count++;
     assert(count > 0 && rows->cell_count % count == 0);
     size_t *widths = measure_columns(rows, count);
     size_t room = terminal_measure(stdout).columns;
-    if (room)
-        shrink_columns(rows, count, widths, room);
+    size_t gap = fit_columns(rows, count, widths, room ? room : SIZE_MAX);
     size_t owed = 0;
     for (size_t i = 0; i < count; i++)
-        print_cell(rows->columns[i].heading, STYLE_HEADING, &rows->columns[i], widths[i], &owed);
+        print_cell(rows->columns[i].heading, STYLE_HEADING, &rows->columns[i], widths[i], gap,
+                   &owed);
     for (size_t i = 0; i < rows->cell_count; i++) {
         const struct table_cell *cell = &rows->cells[i];
-        print_cell(cell->text, cell->style, &rows->columns[i % count], widths[i % count], &owed);
+        print_cell(cell->text, cell->style, &rows->columns[i % count], widths[i % count], gap,
+                   &owed);
         free(cell->text);
     }
-    size_t lines = 1 + rows->cell_count / count;
     free(widths);
     free(rows->cells);
     *rows = (table){.columns = rows->columns};
-    return lines;
 }

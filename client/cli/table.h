@@ -22,5 +22,5 @@ void table_add(table *rows, const char *format, ...) PRINTF_LIKE(2);
 /* Styles the cell that was added last. */
 void table_style(table *rows, text_style chosen);
 
-/* Prints the headings and rows, frees the cells, and returns the number of lines. */
-size_t table_print(table *rows);
+/* Prints the headings and rows, and frees the cells. */
+void table_print(table *rows);

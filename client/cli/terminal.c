@@ -72,6 +72,27 @@ short_text format_seconds(double seconds) {
     return out;
 }
 
+short_text format_age(double seconds) {
+    if (seconds < MINUTE)
+        return format_whole(seconds > 0 ? floor(seconds) : 0, "s ago");
+    if (seconds < HOUR)
+        return format_whole(floor(seconds / MINUTE), "m ago");
+    if (seconds < DAY)
+        return format_whole(floor(seconds / HOUR), "h ago");
+    return format_whole(floor(seconds / DAY), "d ago");
+}
+
+const char *plural(double count) {
+    return count == 1 ? "" : "s";
+}
+
+short_text format_bar(double fraction, int width) {
+    short_text out;
+    snprintf(out.text, sizeof out.text, "[%*s]", width, "");
+    memset(out.text + 1, '|', (size_t)lround(fmin(fmax(fraction, 0), 1) * width));
+    return out;
+}
+
 bool terminal_is_live(FILE *stream) {
     const char *kind = getenv("TERM");
     return isatty(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);
@@ -123,9 +144,7 @@ void print_notice(text_style label_style, const char *label, const char *format,
 }
 
 void print_json(json_t *value) {
-    /* ASCII only, so that control characters beyond it are escaped too. */
-    json_dumpf(require_memory(value), stdout,
-               JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    json_dumpf(require_memory(value), stdout, JSON_INDENT(2) | JSON_STYLE);
     putchar('\n');
     json_decref(value);
 }

@@ -22,7 +22,14 @@ long_text escape_lines(const char *text); /* Leaves line breaks. */
 
 short_text format_bytes(double bytes);     /* "1.5 MiB" */
 short_text format_seconds(double seconds); /* "95 us", "1.20 ms", "3h 5m" */
+short_text format_age(double seconds);     /* "12s ago", "3h ago" */
 short_text format_count(double count);     /* "9999", "12.3k", "4.56M" */
+
+/* "s" unless the count is one. */
+const char *plural(double count);
+
+/* "[|||   ]", with `width` places between the brackets; at most 29. */
+short_text format_bar(double fraction, int width);
 
 typedef enum {
     STYLE_PLAIN,
@@ -47,12 +54,18 @@ typedef struct {
 
 terminal_size terminal_measure(FILE *stream);
 
+/* Ends text that was cut to fit. */
+#define CUT_MARK ".."
+
 /* The bytes of `text` that fit in `columns`; `*used` gets the columns that those take. */
 size_t text_fit(const char *text, size_t columns, size_t *used);
 
 /* Prints "aneb: LABEL: message" to stderr, escaped but for its line breaks. */
 void print_notice(text_style label_style, const char *label, const char *format, ...)
     PRINTF_LIKE(3);
+
+/* ASCII only, so that the control characters beyond it are escaped too. */
+#define JSON_STYLE (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
 
 /* Prints the value to stdout, and releases it. */
 void print_json(json_t *value);
