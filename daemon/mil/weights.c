@@ -92,6 +92,13 @@ static bool read_record(const mil_program *program, const mil_weight_file *file,
                      file->path, offset);
 }
 
+/* The count is not followed record by record, which would touch every page of a large file. */
+static bool is_undercounted(const mil_weight_file *file, const mil_value *value) {
+    blob_header header;
+    memcpy(&header, file->mapping->bytes, sizeof header);
+    return header.record_count < (value->blob_offset == sizeof header ? 1U : 2U);
+}
+
 static bool check_record(const mil_program *program, mil_weight_file *file, const mil_value *value,
                          const blob_record *record, error_info *error) {
     char type[MIL_TYPE_TEXT_SIZE];
@@ -114,6 +121,8 @@ static bool check_record(const mil_program *program, mil_weight_file *file, cons
         file->fault = "a record miscounts its unused bits";
     else if (value->blob_offset % BLOB_ALIGNMENT || record->data_offset % BLOB_ALIGNMENT)
         file->fault = "its records are not aligned to 64 bytes";
+    else if (is_undercounted(file, value))
+        file->fault = "its header counts too few records";
     return true;
 }
 

@@ -1,0 +1,14 @@
+/* Some Neural Engines refuse float32 ports. Where casts at the ports are a program's only use of
+ * float32, it has a second form without them, and the worker converts as it stages the tensors. */
+#pragma once
+
+#include "daemon/import/normalise.h"
+
+/* Whether the function uses float32 for nothing but such casts. True if it uses none. */
+bool half_form_suits(mil_program *program, const mil_function *function);
+
+/* Whether all functions are so, and one has a float32 port. */
+bool half_form_exists(const normal_program *normal);
+
+/* Rewrites the program into that form. The ports keep their symbols. */
+void half_form_apply(normal_program *normal);

@@ -1,0 +1,174 @@
+/* aneb-import: the first process to read a model's bytes. See interface.h. */
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/import/import.h"
+#include "daemon/import/memory_cap.h"
+#include "daemon/import/scan.h"
+#include "daemon/import/source.h"
+#include "daemon/os/build_id.h"
+#include "daemon/os/files.h"
+#include "daemon/os/memory.h"
+#include "proto/port.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+typedef struct {
+    char **operands;
+    int operand_count;
+    source_format format;
+    normal_options options;
+    input_shape *shapes;
+    size_t max_operations;
+    error_info error; /* Of a wrong --shape, which is the client's mistake and gets an answer. */
+} invocation;
+
+static uint64_t max_memory;
+
+typedef struct {
+    ProtobufCBuffer base;
+    bool failed;
+} output_buffer;
+
+static void append_output(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes) {
+    ((output_buffer *)buffer)->failed |= size > 0 && fwrite(bytes, size, 1, stdout) != 1;
+}
+
+/* Allocates nothing, so it works when memory has run out. */
+static int answer(const error_info *error, Aneb__Scan *scan) {
+    Aneb__Error failure = ANEB__ERROR__INIT;
+    Aneb__ImportAnswer message = ANEB__IMPORT_ANSWER__INIT;
+    if (error) {
+        failure.code = (Aneb__Code)error->code;
+        failure.message = (char *)error->message;
+    }
+    message.error = error ? &failure : NULL;
+    message.scan = error ? NULL : scan;
+    output_buffer output = {.base.append = append_output};
+    aneb__import_answer__pack_to_buffer(&message, &output.base);
+    return fflush(stdout) == 0 && !output.failed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static void blame_memory_cap(error_info *error) {
+    if (error->code == CODE_NO_MEMORY && max_memory > 0)
+        error_set(error, CODE_LIMIT,
+                  "importing the model takes more than %" PRIu64 " MiB of memory; move its "
+                  "constants to a weight file, or raise anebd's --import-memory",
+                  max_memory >> 20);
+}
+
+static void answer_exhaustion(void) {
+    error_info error;
+    error_set(&error, CODE_NO_MEMORY, "out of memory while importing the model");
+    blame_memory_cap(&error);
+    _exit(answer(&error, NULL));
+}
+
+static int answer_failure(error_info *error) {
+    blame_memory_cap(error);
+    return answer(error, NULL);
+}
+
+static int run_scan(invocation *call) {
+    const char *name = call->format == SOURCE_MIL ? MAIN_FILE_MIL : MAIN_FILE_MLMODEL;
+    mil_program *program = NULL;
+    Aneb__Scan *scan;
+    bool scanned = source_read(call->operands[1], name, call->format, call->max_operations,
+                               &program, &call->error) &&
+                   scan_program(program, &scan, &call->error);
+    int status = scanned ? answer(NULL, scan) : answer_failure(&call->error);
+    mil_program_free(program);
+    return status;
+}
+
+static int run_import(invocation *call) {
+    bool imported = import_variant(call->operands[1], call->operands[2], &call->options,
+                                   call->max_operations, &call->error);
+    return imported ? answer(NULL, NULL) : answer_failure(&call->error);
+}
+
+static bool take_option(invocation *call, int option) {
+    switch (option) {
+    case 'b':
+        if (strcmp(optarg, build_id) != 0)
+            _exit(EXIT_OTHER_BUILD);
+        return true;
+    case 'F':
+        call->format = strcmp(optarg, "mil") == 0 ? SOURCE_MIL : SOURCE_MLMODEL;
+        return call->format == SOURCE_MIL || strcmp(optarg, "mlmodel") == 0;
+    case 'f':
+        call->options.function = *optarg ? optarg : NULL;
+        return true;
+    case 's':
+        call->options.shape_count +=
+            shape_parse(optarg, &call->shapes[call->options.shape_count], &call->error);
+        return true;
+    case 'O':
+        call->options.optimize = true;
+        return true;
+    case 'm':
+        max_memory = strtoull(optarg, NULL, 10);
+        return true;
+    case 'o':
+        call->max_operations = strtoull(optarg, NULL, 10);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool read_arguments(int count, char **arguments, invocation *call) {
+    static const struct option options[] = {
+        {"build-id", required_argument, NULL, 'b'},   {"format", required_argument, NULL, 'F'},
+        {"function", required_argument, NULL, 'f'},   {"shape", required_argument, NULL, 's'},
+        {"optimize", no_argument, NULL, 'O'},         {"max-ops", required_argument, NULL, 'o'},
+        {"max-memory", required_argument, NULL, 'm'}, {0},
+    };
+    for (int option; (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
+        if (!take_option(call, option))
+            return false;
+    }
+    call->operands = arguments + optind;
+    call->operand_count = count - optind;
+    return true;
+}
+
+static int run(invocation *call) {
+    static const struct {
+        const char *name;
+        int operand_count;
+        int (*run)(invocation *call);
+    } commands[] = {{"scan", 2, run_scan}, {"import", 3, run_import}};
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
+        if (call->operand_count != commands[i].operand_count ||
+            strcmp(call->operands[0], commands[i].name) != 0)
+            continue;
+        return call->error.code == CODE_OK ? commands[i].run(call) : answer(&call->error, NULL);
+    }
+    return EXIT_USAGE;
+}
+
+int main(int count, char **arguments) {
+    static char output[BUFSIZ];
+    setvbuf(stdout, output, _IOFBF, sizeof output);
+    arena_on_exhaustion(answer_exhaustion);
+    invocation call = {.shapes = allocate_array((size_t)count, sizeof *call.shapes)};
+    call.options.shapes = call.shapes;
+    int status = EXIT_USAGE;
+    if (read_arguments(count, arguments, &call)) {
+        if (max_memory > 0)
+            memory_cap(max_memory);
+        status = run(&call);
+    }
+    if (status == EXIT_USAGE)
+        fputs("aneb-import is run by anebd and aneb. To look at a model, use `aneb inspect`.\n",
+              stderr);
+    free(call.shapes);
+    return status;
+}
