@@ -1,0 +1,161 @@
+/* The cpu engine as a worker sees it: program.h, on the folders and tensors of a variant. */
+#include "daemon/engine/engine.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/engine/cpu/program.h"
+#include "daemon/engine/cpu/run/platform.h"
+#include "daemon/os/files.h"
+#include "daemon/os/memory.h"
+
+#define PREPARED_FILE "cpu/constants.bin"
+
+enum {
+    LOAD_SLOTS = 1024 /* Memory is the real limit. */
+};
+
+/* Where a variant's function is in the program, and which of its tensors each port is. */
+typedef struct {
+    size_t index;
+    size_t *tensors;
+} function_match;
+
+struct engine_program {
+    const variant *source;
+    cpu_program *program;
+    function_match *matches;
+};
+
+static bool open_engine(const engine_options *options, engine_info *info, error_info *error) {
+    (void)options;
+    *info = (engine_info){.concurrency = 1, .load_slots = LOAD_SLOTS};
+    platform_describe(info->chip, sizeof info->chip, info->os_build, sizeof info->os_build);
+    return cpu_start(error);
+}
+
+static bool compile(const variant *source, error_info *error) {
+    path_buffer folder;
+    path_buffer prepared;
+    return cpu_program_prepare(path_join(folder, source->folder, VARIANT_PROGRAM_FOLDER),
+                               path_join(prepared, source->folder, PREPARED_FILE), error);
+}
+
+static bool is_port(const variant_tensor *tensor, const cpu_function *function, size_t index) {
+    const cpu_port *port = &function->ports[index];
+    return tensor->is_output == (index >= function->input_count) &&
+           strcmp(tensor->symbol, port->name) == 0 && tensor->layout.rank == port->layout.rank &&
+           memcmp(tensor->layout.shape, port->layout.shape,
+                  port->layout.rank * sizeof *port->layout.shape) == 0 &&
+           tensor->layout.dtype == port->layout.dtype;
+}
+
+/* Each search goes on from the last find, since the two lists are in much the same order. */
+static bool match_ports(const variant_function *wanted, const cpu_function *function,
+                        size_t *tensors) {
+    size_t count = wanted->tensor_count;
+    size_t next = 0;
+    if (count != function->input_count + function->output_count)
+        return false;
+    for (size_t port = 0; port < count; port++) {
+        for (size_t tried = 0; !is_port(&wanted->tensors[next % count], function, port); next++) {
+            if (++tried == count)
+                return false;
+        }
+        tensors[port] = next++ % count;
+    }
+    return true;
+}
+
+static bool match_function(const cpu_program *program, const variant_function *wanted,
+                           function_match *match) {
+    const cpu_function *function;
+    match->tensors = allocate_array(wanted->tensor_count, sizeof *match->tensors);
+    for (; (function = cpu_program_function(program, match->index)); match->index++) {
+        if (strcmp(function->name, wanted->name) == 0)
+            return match_ports(wanted, function, match->tensors);
+    }
+    return false;
+}
+
+static void unload(engine_program *loaded) {
+    for (size_t i = 0; i < loaded->source->function_count; i++)
+        free(loaded->matches[i].tensors);
+    free(loaded->matches);
+    cpu_program_free(loaded->program);
+    free(loaded);
+}
+
+static bool load(const variant *source, bool just_compiled, engine_program **out,
+                 error_info *error) {
+    (void)just_compiled;
+    path_buffer folder;
+    path_buffer prepared;
+    cpu_program *program;
+    if (!cpu_program_load(path_join(folder, source->folder, VARIANT_PROGRAM_FOLDER),
+                          path_join(prepared, source->folder, PREPARED_FILE), &program, error))
+        return false;
+    engine_program *loaded = allocate(sizeof *loaded);
+    *loaded = (engine_program){source, program,
+                               allocate_array(source->function_count, sizeof *loaded->matches)};
+    for (size_t i = 0; i < source->function_count; i++) {
+        if (!match_function(program, &source->functions[i], &loaded->matches[i])) {
+            unload(loaded);
+            return FAIL(error, CODE_IO,
+                        "%s does not match its description; run `aneb cache verify`", folder);
+        }
+    }
+    *out = loaded;
+    return true;
+}
+
+static uint64_t resident_bytes(const engine_program *loaded) {
+    return cpu_program_bytes(loaded->program);
+}
+
+static engine_tensor describe_tensor(const engine_program *loaded, size_t function, size_t tensor) {
+    const tensor_layout *layout = &loaded->source->functions[function].tensors[tensor].layout;
+    return (engine_tensor){*layout, tensor_extent(layout)};
+}
+
+static bool bind_function(engine_program *loaded, size_t function, const engine_buffer *buffers,
+                          engine_binding **out, error_info *error) {
+    const function_match *match = &loaded->matches[function];
+    size_t count = loaded->source->functions[function].tensor_count;
+    void **addresses = allocate_array(count, sizeof *addresses);
+    for (size_t port = 0; port < count; port++)
+        addresses[port] = buffers[match->tensors[port]].base;
+    cpu_binding *binding;
+    bool is_bound = cpu_bind(loaded->program, match->index, addresses, &binding, error);
+    free(addresses);
+    if (is_bound)
+        *out = (engine_binding *)binding;
+    return is_bound;
+}
+
+static bool eval(engine_binding *binding, error_info *error) {
+    return cpu_eval((cpu_binding *)binding, error);
+}
+
+static void unbind(engine_binding *binding) {
+    cpu_unbind((cpu_binding *)binding);
+}
+
+/* All that compile() makes is inside the variant's folder. */
+static void purge(const char *variant_folder) {
+    (void)variant_folder;
+}
+
+const engine cpu_engine = {
+    .name = "cpu",
+    .open = open_engine,
+    .compile = compile,
+    .load = load,
+    .resident_bytes = resident_bytes,
+    .tensor = describe_tensor,
+    .bind = bind_function,
+    .eval = eval,
+    .unbind = unbind,
+    .unload = unload,
+    .purge = purge,
+};

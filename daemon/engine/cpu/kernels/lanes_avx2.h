@@ -1,0 +1,49 @@
+/* What lanes.h needs from AVX2, FMA and F16C. */
+#pragma once
+
+#include <immintrin.h>
+#include <stddef.h>
+
+typedef float lanes __attribute__((vector_size(32)));
+
+static inline lanes lanes_max(lanes bound, lanes x) {
+    return _mm256_max_ps(bound, x);
+}
+
+static inline lanes lanes_min(lanes bound, lanes x) {
+    return _mm256_min_ps(bound, x);
+}
+
+static inline lanes lanes_sqrt(lanes x) {
+    return _mm256_sqrt_ps(x);
+}
+
+static inline lanes lanes_round_half(lanes x) {
+    return _mm256_cvtph_ps(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+static inline lanes lanes_load_part(const float *from, size_t count) {
+    __m256i places = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    return _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)count), places));
+}
+
+static inline void lanes_transpose(lanes rows[8]) {
+    lanes pairs[8];
+    lanes fours[8];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 8; i += 2) {
+        pairs[i] = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+        pairs[i + 1] = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        size_t pair = i / 2 * 4 + i % 2;
+        fours[2 * i] = _mm256_shuffle_ps(pairs[pair], pairs[pair + 2], _MM_SHUFFLE(1, 0, 1, 0));
+        fours[2 * i + 1] = _mm256_shuffle_ps(pairs[pair], pairs[pair + 2], _MM_SHUFFLE(3, 2, 3, 2));
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        rows[i] = _mm256_permute2f128_ps(fours[i], fours[i + 4], 0x20);
+        rows[i + 4] = _mm256_permute2f128_ps(fours[i], fours[i + 4], 0x31);
+    }
+}

@@ -1,0 +1,260 @@
+/* From a MIL program to a loaded one. Preparing and loading plan it in the same way, so they agree
+ * on where each constant lies, and a load computes none but those that decide shapes. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "daemon/engine/cpu/kernels/gemm.h"
+#include "daemon/engine/cpu/run/constants.h"
+#include "daemon/engine/cpu/run/platform.h"
+#include "daemon/engine/cpu/run/pool.h"
+#include "daemon/mil/parse.h"
+#include "daemon/mil/weights.h"
+#include "daemon/os/files.h"
+#include "daemon/os/memory.h"
+
+enum {
+    ALIGNMENT = 64,
+    LEAST_MAPPED_BYTES = 1 << 20,
+    /* In nanoseconds: a step that is worth sharing out, and enough of them to wake the pool for. */
+    LEAST_SHARED_COST = 6000,
+    LEAST_POOL_COST = 150000
+};
+
+const cpu_limits cpu_default_limits = {
+    .bytes = UINT64_C(128) << 30,
+    .work = UINT64_MAX,
+    .loop_turns = 100000000,
+};
+
+/* A program on its way. */
+typedef struct {
+    cpu_program *program;
+    cpu_graph *graphs;
+    constant_table constants;
+} program_draft;
+
+bool cpu_start(error_info *error) {
+    return gemm_start(error);
+}
+
+static bool allocate_block(memory_block *block, size_t bytes, error_info *error) {
+    bytes = round_up(bytes + 1, ALIGNMENT);
+    bool is_mapped = bytes >= LEAST_MAPPED_BYTES;
+    void *base = is_mapped
+                     ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)
+                     : aligned_alloc(ALIGNMENT, bytes);
+    if (!base || base == MAP_FAILED)
+        return FAIL(error, CODE_NO_MEMORY, "no memory for the program's %zu bytes", bytes);
+    if (is_mapped)
+        platform_prefer_large_pages(base, bytes);
+    else
+        memset(base, 0, bytes);
+    *block = (memory_block){base, bytes, is_mapped};
+    return true;
+}
+
+static void free_block(memory_block *block) {
+    if (block->is_mapped)
+        munmap(block->base, block->bytes);
+    else
+        free(block->base);
+}
+
+static cpu_port describe_port(mil_arena *arena, const mil_variable *variable) {
+    cpu_port port = {
+        arena_string(arena, variable->name, strlen(variable->name)),
+        {.dtype = mil_dtype_at_port(variable->type.dtype), .rank = variable->type.rank}};
+    for (size_t axis = 0; axis < variable->type.rank; axis++)
+        port.layout.shape[axis] = (uint64_t)variable->type.shape[axis];
+    tensor_pack(&port.layout);
+    return port;
+}
+
+static cpu_function describe_function(mil_arena *arena, const mil_function *function) {
+    const mil_block *body = &function->body;
+    cpu_port *ports = arena_allocate(arena, body->input_count + body->output_count, sizeof *ports);
+    for (size_t i = 0; i < body->input_count; i++)
+        ports[i] = describe_port(arena, body->inputs[i]);
+    for (size_t i = 0; i < body->output_count; i++)
+        ports[body->input_count + i] = describe_port(arena, body->outputs[i]);
+    return (cpu_function){arena_string(arena, function->name, strlen(function->name)),
+                          body->input_count, body->output_count, ports};
+}
+
+static loaded_operand keep_operand(const cpu_storage *storage) {
+    static const operand_kind kinds[] = {
+        [STORAGE_TEMPORARY] = OPERAND_WORKSPACE,
+        [STORAGE_VARIABLE] = OPERAND_WORKSPACE,
+        [STORAGE_CONSTANT] = OPERAND_CONSTANT,
+        [STORAGE_PORT] = OPERAND_PORT,
+    };
+    return storage ? (loaded_operand){kinds[storage->kind], storage->place} : (loaded_operand){0};
+}
+
+static loaded_step keep_step(const cpu_node *node, size_t index) {
+    return (loaded_step){
+        .kernel = node->kernel,
+        .parameters = node->parameters,
+        .tasks = node->tasks,
+        .is_shared = node->tasks > 1 && node->cost >= LEAST_SHARED_COST,
+        .target = node->target ? node->target->step : index + 1, /* A label jumps to the next. */
+        .input_count = node->input_count,
+        .output_count = node->output_count,
+    };
+}
+
+static void keep_function(cpu_program *program, const cpu_graph *graph, loaded_function *function) {
+    mil_arena *arena = &program->arena;
+    size_t operand_count = 0;
+    for (size_t i = 0; i < graph->step_count; i++)
+        operand_count += graph->steps[i]->input_count + graph->steps[i]->output_count;
+    function->described = describe_function(arena, graph->function);
+    function->step_count = graph->step_count;
+    function->steps = arena_allocate(arena, graph->step_count, sizeof *function->steps);
+    function->operands = arena_allocate(arena, operand_count, sizeof *function->operands);
+    double shared_cost = 0;
+    for (size_t i = 0; i < graph->step_count; i++) {
+        const cpu_node *node = graph->steps[i];
+        function->steps[i] = keep_step(node, i);
+        for (size_t j = 0; j < node->input_count + node->output_count; j++)
+            function->operands[function->operand_count++] = keep_operand(node->inputs[j]);
+        shared_cost += function->steps[i].is_shared ? (double)node->cost : 0;
+    }
+    function->uses_pool = shared_cost >= LEAST_POOL_COST && pool_threads() > 1;
+}
+
+static bool plan_function(cpu_program *program, cpu_graph *graph, const cpu_limits *limits,
+                          error_info *error) {
+    if (!graph_plan(graph, error))
+        return false;
+    graph_schedule(graph);
+    program->temporary_bytes = larger(program->temporary_bytes, graph_place(graph));
+    double work = 0;
+    for (size_t i = 0; i < graph->step_count; i++) {
+        size_t scratch_bytes = round_up(graph->steps[i]->scratch_bytes, ALIGNMENT);
+        program->scratch_bytes = larger(program->scratch_bytes, scratch_bytes);
+        work += (double)graph->steps[i]->cost;
+    }
+    return work <= (double)limits->work ||
+           FAIL(error, CODE_REFUSED, "`%s` is too much work for the cpu engine",
+                graph->function->name);
+}
+
+static bool draft_program(mil_program *source, const cpu_limits *limits, program_draft *draft,
+                          error_info *error) {
+    cpu_program *program = draft->program = allocate(sizeof *program);
+    pthread_mutex_init(&program->lock, NULL);
+    program->loop_turns = limits->loop_turns;
+    program->function_count = source->function_count;
+    draft->graphs = allocate_array(source->function_count, sizeof *draft->graphs);
+    for (size_t i = 0; i < source->function_count; i++) {
+        draft->graphs[i] = (cpu_graph){
+            .program = source, .function = source->functions[i], .kept = &program->arena};
+        if (!plan_function(program, &draft->graphs[i], limits, error))
+            return false;
+    }
+    draft->constants = constants_place(draft->graphs, source->function_count);
+    uint64_t bytes = draft->constants.bytes + program->temporary_bytes + program->scratch_bytes;
+    return bytes <= limits->bytes ||
+           FAIL(error, CODE_REFUSED,
+                "the program needs %llu MiB on the CPU, past the limit of %llu",
+                (unsigned long long)(bytes >> 20), (unsigned long long)(limits->bytes >> 20));
+}
+
+static void free_draft(program_draft *draft, size_t graph_count) {
+    for (size_t i = 0; i < graph_count; i++)
+        graph_free(&draft->graphs[i]);
+    free(draft->graphs);
+    free(draft->constants.entries);
+    cpu_program_free(draft->program);
+}
+
+static bool finish_program(const program_draft *draft, error_info *error) {
+    cpu_program *program = draft->program;
+    program->functions =
+        arena_allocate(&program->arena, program->function_count, sizeof *program->functions);
+    size_t threads = 1;
+    for (size_t i = 0; i < program->function_count; i++) {
+        keep_function(program, &draft->graphs[i], &program->functions[i]);
+        threads = program->functions[i].uses_pool ? pool_threads() : threads;
+    }
+    if (threads > 1)
+        pool_start();
+    return allocate_block(&program->workspace,
+                          program->temporary_bytes + threads * program->scratch_bytes, error);
+}
+
+static bool load_constants(const program_draft *draft, const char *prepared, uint64_t budget,
+                           error_info *error) {
+    memory_block *block = &draft->program->constants;
+    if (prepared)
+        return constants_map(&draft->constants, prepared, block, error);
+    return allocate_block(block, draft->constants.bytes, error) &&
+           constants_fill(&draft->constants, block->base, budget, error);
+}
+
+static bool create(mil_program *source, const cpu_limits *limits, const char *prepared,
+                   cpu_program **out, error_info *error) {
+    program_draft draft = {0};
+    bool is_created = draft_program(source, limits, &draft, error) &&
+                      load_constants(&draft, prepared, limits->work, error) &&
+                      finish_program(&draft, error);
+    if (is_created) {
+        *out = draft.program;
+        draft.program = NULL;
+    }
+    free_draft(&draft, source->function_count);
+    return is_created;
+}
+
+bool cpu_program_create(mil_program *source, const cpu_limits *limits, cpu_program **out,
+                        error_info *error) {
+    return create(source, limits, NULL, out, error);
+}
+
+static bool read_program(const char *folder, mil_program **out, error_info *error) {
+    path_buffer path;
+    return mil_parse_file(path_join(path, folder, "model.mil"), 0, out, error) &&
+           mil_weights_map(*out, folder, error);
+}
+
+bool cpu_program_load(const char *folder, const char *prepared, cpu_program **out,
+                      error_info *error) {
+    mil_program *source = NULL;
+    bool is_loaded = read_program(folder, &source, error) &&
+                     create(source, &cpu_default_limits, prepared, out, error);
+    mil_program_free(source);
+    return is_loaded;
+}
+
+bool cpu_program_prepare(const char *folder, const char *prepared, error_info *error) {
+    mil_program *source = NULL;
+    bool is_prepared = read_program(folder, &source, error);
+    if (is_prepared) {
+        program_draft draft = {0};
+        is_prepared = draft_program(source, &cpu_default_limits, &draft, error) &&
+                      constants_write(&draft.constants, prepared, cpu_default_limits.work, error);
+        free_draft(&draft, source->function_count);
+    }
+    mil_program_free(source);
+    return is_prepared;
+}
+
+void cpu_program_free(cpu_program *program) {
+    if (!program)
+        return;
+    free_block(&program->constants);
+    free_block(&program->workspace);
+    pthread_mutex_destroy(&program->lock);
+    arena_free(&program->arena);
+    free(program);
+}
+
+uint64_t cpu_program_bytes(const cpu_program *program) {
+    return program->constants.bytes + program->workspace.bytes;
+}
+
+const cpu_function *cpu_program_function(const cpu_program *program, size_t index) {
+    return index < program->function_count ? &program->functions[index].described : NULL;
+}

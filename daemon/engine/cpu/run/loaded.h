@@ -1,0 +1,56 @@
+/* A program as it stays in memory once its graphs have gone. */
+#pragma once
+
+#include <pthread.h>
+
+#include "daemon/engine/cpu/plan/graph.h"
+#include "daemon/engine/cpu/program.h"
+
+typedef enum {
+    OPERAND_ABSENT,
+    OPERAND_WORKSPACE,
+    OPERAND_CONSTANT,
+    OPERAND_PORT
+} operand_kind;
+
+typedef struct {
+    operand_kind kind;
+    size_t place; /* As in cpu_storage. */
+} loaded_operand;
+
+typedef struct {
+    cpu_kernel *kernel; /* NULL for a jump, whose one input is its condition, if it has one. */
+    const void *parameters;
+    size_t tasks;
+    bool is_shared; /* Among the pool's threads. */
+    size_t target;  /* The step that a jump goes to. */
+    size_t input_count;
+    size_t output_count;
+} loaded_step;
+
+typedef struct {
+    cpu_function described;
+    size_t step_count;
+    loaded_step *steps;
+    size_t operand_count;
+    loaded_operand *operands; /* Of each step in turn. */
+    bool uses_pool;
+} loaded_function;
+
+typedef struct {
+    char *base;
+    size_t bytes;
+    bool is_mapped;
+} memory_block;
+
+struct cpu_program {
+    mil_arena arena;
+    size_t function_count;
+    loaded_function *functions;
+    uint64_t loop_turns;
+    memory_block constants;
+    pthread_mutex_t lock;   /* Over the workspace, which all functions and bindings share. */
+    memory_block workspace; /* Temporaries, then each thread's scratch. */
+    size_t temporary_bytes;
+    size_t scratch_bytes;
+};

@@ -1,0 +1,104 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "daemon/os/memory.h"
+#include "tests/unit/cpu/snippet.h"
+
+static const snippet cases[] = {
+    {"fp32[2,3] a = 1 2 3 4 5 6; fp32[3,2] b = 7 8 9 10 11 12",
+     "fp32[2,2] y = matmul(x = a, y = b);", "y = 58 64 139 154"},
+    {"int32[1,2] a = 16777217 1; int32[1,2] b = 1 2",
+     "int32[1,1] y = matmul(x = a, y = b, transpose_y = bool(true));", "y = 16777219", 1e-12},
+    {"fp32[2] v = 1 2; fp32[2,2,1] b = 1 2 3 4", "fp32[2,1] y = matmul(x = v, y = b);", "y = 5 11"},
+    {"fp32[2,2] a = 1 2 3 4; fp32[2] v = 1 2", "fp32[2] y = matmul(x = a, y = v);", "y = 5 11"},
+    {"fp32[2] v = 3 4", "fp32 y = matmul(x = v, y = v);", "y = 25"},
+    {"fp32[2,1,1,2] a = 1 2 3 4; fp32[2,2,1] b = 1 0 1 1",
+     "fp32[2,2,1,1] y = matmul(x = a, y = b);", "y = 1 3 3 7"},
+    {"fp32[2,0] a =; fp32[0,1] b =", "fp32[2,1] y = matmul(x = a, y = b);", "y = 0 0"},
+    /* In float16, 2048 + 1 + 1 would stay 2048. */
+    {"fp16[1,3] a = 2048 1 1; fp16[3,1] b = 1 1 1", "fp16[1,1] y = matmul(x = a, y = b);",
+     "y = 2050"},
+    {"fp32[2,1,2] x = 1 2 3 4; fp32[3,2] w = 1 0 0 1 1 1; fp32[3] b = 10 20 30",
+     "fp32[2,1,3] y = linear(x = x, weight = w, bias = b);", "y = 11 22 33 13 24 37"},
+    {"fp32[2] x = 1 2; fp32[1,2] w = 3 4", "fp32[1] y = linear(x = x, weight = w);", "y = 11"},
+    {"fp32[1,1,2,2] a = 1 2 3 4; fp32[1,2,2,1] b = 5 6 7 8",
+     "fp32[1,1,2,1] y = einsum(values = (a, b), equation = string(\"nchw,nwhu->nchu\"));",
+     "y = 19 50"},
+};
+
+static const bad_snippet bad_cases[] = {
+    {"fp32[2,3] a", "fp32[2,3] y = matmul(x = a, y = a);", CODE_INVALID_MODEL,
+     "3 columns meet 2 rows"},
+    {"fp32[2,3] a; fp32[3] b", "fp32[2,2] y = linear(x = a, weight = a, bias = b);",
+     CODE_INVALID_MODEL, "`bias` has shape [3], but needs shape [2]"},
+    {"fp32[2,2,2] a",
+     "fp32[2,2,2] y = einsum(values = (a, a), equation = string(\"abc,abc->abc\"));", CODE_REFUSED,
+     "equation"},
+};
+
+START_TEST(gives_worked_values) {
+    snippet_expect(&cases[_i]);
+}
+END_TEST
+
+START_TEST(refuses_bad_arguments) {
+    snippet_expect_failure(&bad_cases[_i]);
+}
+END_TEST
+
+typedef struct {
+    size_t batch;
+    size_t rows;
+    size_t depth;
+    size_t columns;
+} product_size;
+
+/* A row, a column, and ones large enough to be cut across each axis for threads. */
+static const product_size sizes[] = {
+    {2, 1, 33, 21}, {2, 21, 33, 1}, {3, 9, 7, 11}, {1, 203, 190, 131}, {2, 75, 170, 211}};
+
+static double *multiply(const product_size *size, const double *a, bool a_is_turned,
+                        const double *b, bool b_is_turned) {
+    size_t rows = size->rows;
+    size_t depth = size->depth;
+    size_t columns = size->columns;
+    double *out = allocate_array(size->batch * rows * columns, sizeof *out);
+    for (size_t i = 0; i < size->batch * rows * columns; i++) {
+        size_t n = i / columns / rows;
+        size_t row = i / columns % rows;
+        size_t column = i % columns;
+        for (size_t k = 0; k < depth; k++)
+            out[i] +=
+                a[n * rows * depth + (a_is_turned ? k * rows + row : row * depth + k)] *
+                b[n * depth * columns + (b_is_turned ? column * depth + k : k * columns + column)];
+    }
+    return out;
+}
+
+/* One operand is turned by its flag, and the other by a transpose that the BLAS reads through. */
+START_TEST(matches_plain_loops) {
+    const product_size *size = &sizes[_i / 2];
+    bool is_turned = _i % 2;
+    char inputs[128];
+    snprintf(inputs, sizeof inputs, "fp32[%zu,%zu,%zu] a; fp32[%zu,%zu,%zu] b", size->batch,
+             is_turned ? size->depth : size->rows, is_turned ? size->rows : size->depth,
+             size->batch, is_turned ? size->columns : size->depth,
+             is_turned ? size->depth : size->columns);
+    const char *body = is_turned ? "fp32[?,?,?] t = transpose(x = b, perm = int32[3]([0, 2, 1]));"
+                                   "fp32[?,?,?] y = matmul(x = a, y = t, transpose_x = bool(true));"
+                                 : "fp32[?,?,?] y = matmul(x = a, y = b);";
+    snippet_result result = snippet_run(&(snippet){inputs, body, "y"});
+    double *expected =
+        multiply(size, result.inputs[0].values, is_turned, result.inputs[1].values, is_turned);
+    snippet_compare(&result.outputs[0], expected, size->batch * size->rows * size->columns, 2e-5,
+                    inputs);
+    free(expected);
+    snippet_result_free(&result);
+}
+END_TEST
+
+void add_matmul_tests(TCase *tests) {
+    ADD_LOOP(tests, gives_worked_values, cases);
+    ADD_LOOP(tests, refuses_bad_arguments, bad_cases);
+    tcase_add_loop_test(tests, matches_plain_loops, 0, 2 * (int)COUNT_OF(sizes));
+}
