@@ -206,6 +206,7 @@ typedef struct {
     size_t bytes;                   /* Of the tensor, packed in C order. */
     const uint64_t *device_strides; /* In bytes, one an axis. NULL in a signature. */
     size_t device_bytes;            /* Of a surface with those strides. */
+    uint32_t device_order;          /* Sorts inputs, or outputs, as the device lists them. */
     bool flexible;                  /* An input that may be loaded with another shape. */
 } aneb_port;
 

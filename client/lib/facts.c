@@ -41,6 +41,7 @@ static const aneb_port *write_port(block *facts, const Aneb__Port *wire) {
                       .rank = wire->n_shape,
                       .bytes = tensor_extent(&layout),
                       .device_bytes = wire->device_bytes,
+                      .device_order = wire->device_order,
                       .flexible = wire->flexible};
     port.name = block_text(facts, wire->name);
     port.shape = block_copy(facts, wire->shape, shape_bytes);
