@@ -1,0 +1,51 @@
+"""Run Core ML programs on Apple's Neural Engine through the aneb broker.
+
+import aneb
+
+model = aneb.load("my.mlpackage")
+outputs = model(x=array)
+"""
+
+from ._client import Client, connect, load, load_async
+from ._errors import (
+    Disconnected,
+    Error,
+    FallbackWarning,
+    InvalidArgument,
+    InvalidModel,
+    NoDaemon,
+    NotFound,
+    StateLost,
+)
+from ._library import library as _library
+from ._model import Model
+from ._plan import Plan, Timing
+from ._port import Port
+from ._source import Program, WeightFile
+from ._surface import Surface
+from ._variant import State
+
+__version__: str = _library.aneb_version().decode()
+
+__all__ = [
+    "Client",
+    "Disconnected",
+    "Error",
+    "FallbackWarning",
+    "InvalidArgument",
+    "InvalidModel",
+    "Model",
+    "NoDaemon",
+    "NotFound",
+    "Plan",
+    "Port",
+    "Program",
+    "State",
+    "StateLost",
+    "Surface",
+    "Timing",
+    "WeightFile",
+    "connect",
+    "load",
+    "load_async",
+]

@@ -1,0 +1,214 @@
+"""Clients: who the daemon charges for the work, and the session that is current."""
+
+from __future__ import annotations
+
+import asyncio
+import ctypes
+import json
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from numpy.typing import DTypeLike
+
+from ._errors import Disconnected, InvalidArgument, c_text, choice
+from ._library import (
+    CONNECT_NO_START,
+    PRIORITIES,
+    TRANSPORTS,
+    ConnectOptions,
+    library,
+    options,
+)
+from ._loader import Loader, Shapes
+from ._model import Model
+from ._plan import Plan
+from ._session import Session
+from ._source import ModelLike
+from ._surface import Surface, imported_surface, packed_surface
+
+_Result = TypeVar("_Result")
+_MOST_WEIGHT = 1000
+_LONGEST_SCRIPT_NAME = 32  # Characters, which fit the daemon's 128 bytes.
+
+
+def _script_name() -> str:
+    """Otherwise every Python program would be one app, named after the interpreter."""
+    main = sys.modules.get("__main__")
+    name = getattr(main, "__package__", None) or os.path.basename(getattr(main, "__file__", ""))
+    return name[:_LONGEST_SCRIPT_NAME].encode(errors="replace").decode()
+
+
+class Client:
+    """A connection to the daemon. If that restarts, or the process forks, it connects again."""
+
+    def __init__(
+        self,
+        app: str | None = None,
+        priority: str = "default",
+        *,
+        weight: int = 1,
+        socket: str | os.PathLike[str] | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        transport: str = "lane",
+        start: bool = True,
+    ) -> None:
+        if not 1 <= weight <= _MOST_WEIGHT:
+            raise InvalidArgument(f"the weight is {weight}, but must be from 1 to {_MOST_WEIGHT}")
+        cache_dir = cache_dir or os.environ.get("ANEB_CACHE_DIR")
+        self._options = {
+            "app": c_text(app or _script_name()),
+            "priority": choice("priority", priority, PRIORITIES),
+            "weight": weight,
+            "socket": socket and c_text(os.fspath(socket)),
+            "cache_dir": cache_dir and c_text(os.path.abspath(cache_dir)),
+            "transport": choice("transport", transport, TRANSPORTS),
+            "flags": 0 if start else CONNECT_NO_START,
+        }
+        self._is_closed = False
+        self._current = Session(options(ConnectOptions, **self._options))
+        # Later sessions go to the same place, whatever becomes of the environment.
+        self._options["socket"] = library.aneb_client_get_info(self._current.pointer)[0].socket
+
+    def _session(self) -> Session:
+        if self._is_closed:
+            raise Disconnected("the client has been closed")
+        if self._current.end:
+            fresh = Session(options(ConnectOptions, **self._options))
+            if self._current.end:  # Unless another thread was quicker.
+                self._current = fresh
+        return self._current
+
+    def _retrying(self, action: Callable[[], _Result]) -> _Result:
+        """A session is only found to be over by using it."""
+        try:
+            return action()
+        except Disconnected:
+            return action()
+
+    def load(
+        self,
+        model: ModelLike,
+        device: str = "auto",
+        *,
+        function: str | None = None,
+        shapes: Shapes | None = None,
+        optimize: bool = False,
+    ) -> Model:
+        """Loads a path, a cached program's id, MIL text, a `Program` or a coremltools MLModel.
+
+        Flexible inputs that `shapes` leaves out take their shapes from each call.
+        """
+        loader = Loader(model, device, function, optimize)
+        return self._retrying(lambda: Model(self._session, loader, shapes or {}, None))
+
+    async def load_async(
+        self,
+        model: ModelLike,
+        device: str = "auto",
+        *,
+        function: str | None = None,
+        shapes: Shapes | None = None,
+        optimize: bool = False,
+    ) -> Model:
+        """`load` for asyncio. Cancelling it abandons the load."""
+        abandoned = threading.Event()
+
+        def work() -> Model:
+            loader = Loader(model, device, function, optimize)
+            return self._retrying(lambda: Model(self._session, loader, shapes or {}, abandoned))
+
+        try:
+            return await asyncio.to_thread(work)
+        finally:
+            abandoned.set()
+
+    def surface(self, shape: Sequence[int], dtype: DTypeLike, kind: str = "default") -> Surface:
+        """A surface in C order. `kind` may be "shm" or "iosurface"."""
+        return self._retrying(lambda: packed_surface(self._session(), shape, dtype, kind))
+
+    def import_surface(self, token: str, shape: Sequence[int], dtype: DTypeLike) -> Surface:
+        """The memory that `Surface.export` gave this token for."""
+        return self._retrying(lambda: imported_surface(self._session(), token, shape, dtype))
+
+    def plan(self, *steps: tuple[Model, Mapping[str, Surface]]) -> Plan:
+        """Each step is a model of this client's, with a surface for each of its ports."""
+        for _, bindings in steps:
+            for name, surface in bindings.items():
+                if not isinstance(surface, Surface):
+                    raise InvalidArgument(f'"{name}" must be bound to an aneb.Surface')
+                if surface._handle.session.end:
+                    raise Disconnected(f'the surface for "{name}": {surface._handle.session.end}')
+        resolved = [(model._current().handle, bindings) for model, bindings in steps]
+        return Plan(self._session(), resolved)
+
+    def status(self) -> dict[str, Any]:
+        """What `aneb status --json` prints."""
+        return self._retrying(self._status)
+
+    def _status(self) -> dict[str, Any]:
+        text = ctypes.c_char_p()
+        session = self._session()
+        with session.held():
+            session.check(library.aneb_status_json(session.pointer, ctypes.byref(text)))
+        status: dict[str, Any] = json.loads(text.value or b"")
+        library.aneb_free(text)
+        return status
+
+    def close(self) -> None:
+        """Ends the session. The client's models can no longer be called."""
+        self._is_closed = True
+        self._current.close()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+connect = Client
+
+# Weak, so that a daemon can go idle once the last model is gone.
+_shared: weakref.WeakValueDictionary[object, Client] = weakref.WeakValueDictionary()
+
+
+def _shared_client(priority: str) -> Client:
+    key = (priority, os.environ.get("ANEB_SOCKET"))
+    client = _shared.get(key)
+    if client is None:
+        client = _shared[key] = Client(priority=priority)
+    return client
+
+
+def load(
+    model: ModelLike,
+    device: str = "auto",
+    priority: str = "default",
+    *,
+    function: str | None = None,
+    shapes: Shapes | None = None,
+    optimize: bool = False,
+) -> Model:
+    """`Client.load` on a client that the process shares. It starts a daemon if none answers."""
+    client = _shared_client(priority)
+    return client.load(model, device, function=function, shapes=shapes, optimize=optimize)
+
+
+async def load_async(
+    model: ModelLike,
+    device: str = "auto",
+    priority: str = "default",
+    *,
+    function: str | None = None,
+    shapes: Shapes | None = None,
+    optimize: bool = False,
+) -> Model:
+    """`load` for asyncio."""
+    client = await asyncio.to_thread(_shared_client, priority)
+    return await client.load_async(
+        model, device, function=function, shapes=shapes, optimize=optimize
+    )

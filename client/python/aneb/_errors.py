@@ -1,0 +1,72 @@
+"""The exceptions, and how the library's statuses become them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ._library import OK, library
+
+
+class Error(Exception):
+    """The base of all of aneb's errors. `code` is a name such as "refused"."""
+
+    code = "internal"
+
+
+class InvalidArgument(Error, ValueError):
+    code = "invalid_argument"
+
+
+class InvalidModel(Error):
+    code = "invalid_model"
+
+
+class NotFound(Error):
+    code = "not_found"
+
+
+class NoDaemon(Error):
+    code = "no_daemon"
+
+
+class Disconnected(Error):
+    code = "disconnected"
+
+
+class StateLost(Disconnected):
+    """The session that held a model's state is over."""
+
+    code = "state_lost"
+
+
+class FallbackWarning(UserWarning):
+    """Device "auto" chose the CPU."""
+
+
+_CLASSES = {
+    kind.code: kind for kind in (InvalidArgument, InvalidModel, NotFound, NoDaemon, Disconnected)
+}
+
+
+def check(status: int) -> None:
+    """Raises the error of the call that this thread has just made."""
+    if status != OK:
+        message = library.aneb_last_error().decode(errors="replace")
+        code = library.aneb_status_name(status).decode()
+        error = _CLASSES.get(code, Error)(message)
+        error.code = code
+        raise error
+
+
+def choice(what: str, value: str, names: Sequence[str]) -> int:
+    """The number of an enum's value."""
+    if value not in names:
+        raise InvalidArgument(f"{what} is {value!r}, but must be one of {', '.join(names)}")
+    return names.index(value)
+
+
+def c_text(text: str) -> bytes:
+    """Refuses what C would silently cut short."""
+    if "\0" in text:
+        raise InvalidArgument(f"{text!r} holds a NUL character")
+    return text.encode(errors="surrogateescape")

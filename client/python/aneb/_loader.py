@@ -1,0 +1,85 @@
+"""Loads one program, as often as its shapes change or the daemon restarts."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping, Sequence
+from ctypes import c_uint64
+from typing import Any
+
+from ._errors import Error, InvalidArgument, NotFound, c_text, choice
+from ._library import DEVICES, LOAD_OPTIMIZE, LoadOptions, Shape, array_of, library, options
+from ._port import Port, read_ports
+from ._session import Handle, Session
+from ._source import ModelLike, Source
+from ._variant import Variant
+
+Shapes = Mapping[str, Sequence[int]]
+
+
+def _shape(name: str, axes: Sequence[int]) -> Any:
+    if not all(hasattr(axis, "__index__") and 0 <= axis < 1 << 63 for axis in axes):
+        raise InvalidArgument(f'the shape of "{name}" must be a list of sizes, but is {axes}')
+    return Shape(c_text(name), len(axes), array_of(c_uint64, axes))
+
+
+class Loader:
+    def __init__(self, model: ModelLike, device: str, function: str | None, optimize: bool) -> None:
+        self._device = choice("device", device, DEVICES)
+        self._function = c_text(function or "")
+        self._flags = LOAD_OPTIMIZE if optimize else 0
+        self._source = Source(model)
+        self.program_id = ""
+
+    def load(
+        self, session: Session, shapes: Shapes, abandoned: threading.Event | None = None
+    ) -> Variant:
+        """After the first time this goes by id, so that a file saved since changes nothing."""
+        if self.program_id:
+            try:
+                return self._load(session, Source(self.program_id), shapes, abandoned)
+            except NotFound:
+                pass
+        variant = self._load(session, self._source, shapes, abandoned)
+        if self.program_id not in ("", variant.program_id):
+            raise Error("the model's files have changed since it was loaded; load it again")
+        self.program_id = variant.program_id
+        return variant
+
+    def _load(
+        self, session: Session, source: Source, shapes: Shapes, abandoned: threading.Event | None
+    ) -> Variant:
+        wanted = options(
+            LoadOptions,
+            device=self._device,
+            flags=self._flags,
+            function=self._function,
+            shapes=array_of(Shape, [_shape(name, axes) for name, axes in shapes.items()]),
+            shape_count=len(shapes),
+        )
+        job = session.create(library.aneb_load_begin, source.free_job, source.pointer, wanted)
+        try:
+            session.run_job(job, abandoned)
+            model = Handle(session, library.aneb_model_free)
+            model.pointer.value = library.aneb_job_take_model(job.pointer)
+        finally:
+            job.close()
+        return Variant(model)
+
+    def describe(self, session: Session, abandoned: threading.Event | None) -> list[Port]:
+        """The function's inputs and states, without a compile. Empty if there is no such one."""
+        job = session.create(
+            library.aneb_describe_begin, self._source.free_job, self._source.pointer
+        )
+        try:
+            session.run_job(job, abandoned)
+            pointer = library.aneb_job_take_signature(job.pointer)
+        finally:
+            job.close()
+        signature = pointer[0]
+        self.program_id = signature.program_id.decode()
+        name = self._function or signature.default_function
+        functions = [signature.functions[index][0] for index in range(signature.function_count)]
+        ports = [port for each in functions if each.name == name for port in read_ports(each)]
+        library.aneb_free(pointer)
+        return ports

@@ -1,0 +1,273 @@
+"""The model that users call. It follows their shapes, and outlives sessions."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from ._errors import Disconnected, FallbackWarning, InvalidArgument, NotFound
+from ._library import library
+from ._loader import Loader, Shapes
+from ._port import Port, as_array
+from ._session import Session
+from ._surface import Surface, surface_for_port
+from ._variant import State, Variant, check_names
+
+# Each set of shapes that is kept holds a surface for every port.
+_MOST_VARIANTS = 16
+_PREPARE_NOW, _PREPARE_PIN, _PREPARE_UNPIN = range(3)
+
+_reasons_told: set[str] = set()
+
+
+def _tell_of_fallback(reason: str | None) -> None:
+    if not reason or reason in _reasons_told:
+        return
+    _reasons_told.add(reason)
+    level = 1
+    while sys._getframe(level - 1).f_globals.get("__package__") == __package__:
+        level += 1
+    warnings.warn(f"running on the CPU: {reason}", FallbackWarning, stacklevel=level)
+
+
+class Model:
+    """One function of a program, ready to run. Its facts are those of the shapes last used."""
+
+    def __init__(
+        self,
+        session: Callable[[], Session],
+        loader: Loader,
+        shapes: Shapes,
+        abandoned: threading.Event | None,
+    ) -> None:
+        self._session = session
+        self._loader = loader
+        self._shapes = dict(shapes)
+        self._variants: dict[object, Variant] = {}  # The most recently used comes last.
+        self._variant: Variant | None = None
+        self._state: State | None = None
+        self._is_pinned = False
+        self._is_closed = False
+        ports = self._load_first(abandoned)
+        self._inputs = {port.name: port for port in ports if port.role == "input"}
+        self._flexible = [
+            n for n, port in self._inputs.items() if port.flexible and n not in shapes
+        ]
+        self._is_plain = not self._flexible and all(port.role != "state" for port in ports)
+
+    def _load_first(self, abandoned: threading.Event | None) -> list[Port]:
+        try:
+            return self._load(self._shapes, abandoned).ports
+        except InvalidArgument:
+            # An input with no default shape gets its first one from the first call.
+            ports = [] if self._shapes else self._loader.describe(self._session(), abandoned)
+            if not any(port.flexible for port in ports):
+                raise
+            return ports
+
+    def _load(self, shapes: Shapes, abandoned: threading.Event | None = None) -> Variant:
+        if self._is_closed:
+            raise InvalidArgument("the model has been closed")
+        variant = self._loader.load(self._session(), shapes, abandoned)
+        _tell_of_fallback(variant.fallback_reason)
+        if self._is_pinned:
+            _prepare(variant, _PREPARE_PIN)
+        key = tuple(port.shape for _, port in sorted(variant.inputs.items()))
+        kept = [item for item in self._variants.copy().items() if not item[1].session.end]
+        self._variants = dict([*kept[1 - _MOST_VARIANTS :], (key, variant)])
+        self._variant = variant
+        return variant
+
+    def _current(self) -> Variant:
+        variant = self._variant
+        if variant is None:
+            return self._load(self._shapes)
+        if variant.session.end:
+            return self._load({name: port.shape for name, port in variant.inputs.items()})
+        return variant
+
+    def _variant_for(self, inputs: Mapping[str, ArrayLike]) -> Variant:
+        if not self._flexible:
+            return self._current()
+        check_names(self._inputs, inputs)
+        shapes = {name: port.shape for name, port in sorted(self._inputs.items())}
+        shapes.update((name, as_array(f'"{name}"', inputs[name]).shape) for name in self._flexible)
+        key = tuple(shapes.values())
+        variant = self._variants.pop(key, None)
+        if variant is None or variant.session.end:
+            return self._load(shapes)
+        self._variants[key] = self._variant = variant
+        return variant
+
+    def __call__(
+        self, inputs: Mapping[str, ArrayLike] | None = None, /, **named: ArrayLike
+    ) -> dict[str, NDArray[Any]]:
+        """Evaluates once, and returns copies of the outputs."""
+        if inputs is not None:
+            if not isinstance(inputs, Mapping):
+                raise InvalidArgument(f"inputs go by name: {', '.join(self._inputs)}")
+            named = {**inputs, **named}
+        variant = self._variant
+        if self._is_plain and variant is not None:
+            try:
+                return variant.run(named, None)
+            except Disconnected:
+                pass
+        return self.run(named)
+
+    def run(
+        self, inputs: Mapping[str, ArrayLike], state: State | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """The same as a call, with the choice of a state other than the model's own."""
+        try:
+            return self._run_once(inputs, state)
+        except Disconnected:
+            return self._run_once(inputs, state)
+
+    def _run_once(
+        self, inputs: Mapping[str, ArrayLike], state: State | None
+    ) -> dict[str, NDArray[Any]]:
+        if state is None:
+            state = self._state
+        if state is not None:
+            state._check()
+        variant = self._variant_for(inputs)
+        if state is None and variant.states:
+            state = self.state
+        return variant.run(inputs, state if variant.states else None)
+
+    async def run_async(
+        self,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        state: State | None = None,
+        /,
+        **named: ArrayLike,
+    ) -> dict[str, NDArray[Any]]:
+        """A call for asyncio."""
+        return await asyncio.to_thread(self.run, {**(inputs or {}), **named}, state)
+
+    def make_state(self) -> State:
+        """A fresh state, for `run`. Another function of the program can share it."""
+        try:
+            return self._make_state()
+        except Disconnected:
+            return self._make_state()
+
+    def _make_state(self) -> State:
+        variant = self._current()
+        return State(variant.session, list(variant.states.values()))
+
+    @property
+    def state(self) -> State:
+        """The state that plain calls use."""
+        if self._state is None:
+            # Threads that race here must end up with the same one.
+            made = self.make_state()
+            if self._state is None:
+                self._state = made
+        return self._state
+
+    def reset_state(self) -> None:
+        self._state = None
+
+    def surface(self, port: str, kind: str = "default") -> Surface:
+        """A surface for a port, with the device's strides, for use in a plan."""
+        variant = self._current()
+        for each in variant.ports:
+            if each.name == port:
+                return surface_for_port(variant.session, each, kind)
+        names = ", ".join(each.name for each in variant.ports)
+        raise NotFound(f'the model has no port "{port}"; it has {names}')
+
+    def prepare(self) -> None:
+        """Puts the model on the device now, ahead of a call."""
+        _prepare(self._current(), _PREPARE_NOW)
+
+    def pin(self) -> None:
+        """Keeps the model on the device until `unpin`."""
+        _prepare(self._current(), _PREPARE_PIN)
+        self._is_pinned = True
+
+    def unpin(self) -> None:
+        self._is_pinned = False
+        for variant in list(self._variants.values()):
+            if not variant.session.end:
+                _prepare(variant, _PREPARE_UNPIN)
+
+    def close(self) -> None:
+        """Frees the model now rather than when it is collected."""
+        self._is_closed = True
+        self._variants = {}
+        self._variant = self._state = None
+
+    def __enter__(self) -> Model:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def _facts(self) -> Variant:
+        return self._variant or self._current()
+
+    @property
+    def id(self) -> str:
+        """The program's id, by which it can be loaded from the cache."""
+        return self._loader.program_id
+
+    @property
+    def function(self) -> str:
+        return self._facts.function
+
+    @property
+    def device(self) -> str:
+        """Either "ane" or "cpu"."""
+        return self._facts.device
+
+    @property
+    def fallback_reason(self) -> str | None:
+        """Why "auto" chose the CPU."""
+        return self._facts.fallback_reason
+
+    @property
+    def cached(self) -> bool:
+        """Whether the load needed no compile."""
+        return self._facts.cached
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the importer had to say."""
+        return list(self._facts.warnings)
+
+    @property
+    def inputs(self) -> dict[str, Port]:
+        return dict(self._variant.inputs if self._variant else self._inputs)
+
+    @property
+    def outputs(self) -> dict[str, Port]:
+        return dict(self._facts.outputs)
+
+    @property
+    def states(self) -> dict[str, Port]:
+        return dict(self._facts.states)
+
+    def __repr__(self) -> str:
+        variant = self._variant
+        if variant is None:
+            return f"<aneb.Model {self.id[:12]}, not loaded>"
+        inputs, outputs = (
+            ", ".join(f"{port.name}: {port.dtype} {list(port.shape)}" for port in ports.values())
+            for ports in (variant.inputs, variant.outputs)
+        )
+        return f"<aneb.Model {variant.function}({inputs}) -> ({outputs}) on {variant.device}>"
+
+
+def _prepare(variant: Variant, preparation: int) -> None:
+    with variant.session.held():
+        variant.session.check(library.aneb_model_prepare(variant.handle.pointer, preparation))

@@ -1,0 +1,164 @@
+"""One C client, made safe for threads, the garbage collector, Ctrl-C and fork."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from ctypes import addressof, byref, c_void_p
+from typing import Any
+
+from ._errors import Disconnected, Error, check
+from ._library import AGAIN, OK, PHASE_COMPILING, Completion, library
+
+# Python handles signals only between foreign calls, so none of ours may last long.
+_WAIT_SLICE_NS = 50_000_000
+_WORK_SLICE_NS = 1_000_000
+_LONGEST_PAUSE = 0.01
+
+_submit = library.aneb_submit
+_wait = library.aneb_wait
+
+
+class Session:
+    """All use of the client and its objects happens under `lock`, after `settle` if `unsettled`."""
+
+    def __init__(self, connect_options: Any) -> None:
+        self.pointer = c_void_p()
+        self.lock = threading.Lock()
+        self.end: str | None = None  # Why the session is over.
+        self.unsettled = False
+        self.inherited = False
+        self.completion = Completion()
+        self._completion_pointer = c_void_p(addressof(self.completion))
+        self._evaluating = False
+        self._garbage: deque[tuple[Callable[[Any], None], Any]] = deque()
+        check(library.aneb_connect(connect_options, byref(self.pointer)))
+        _sessions.add(self)
+
+    def __del__(self, disconnect: Callable[[Any], None] = library.aneb_disconnect) -> None:
+        if not self.inherited:
+            self._free_garbage()
+            disconnect(self.pointer)
+
+    def close(self) -> None:
+        with self.lock:
+            self.finish("the client has been closed")
+            pointer, self.pointer = self.pointer, c_void_p()
+            if not self.inherited:
+                library.aneb_disconnect(pointer)
+
+    def finish(self, reason: str) -> None:
+        self.end = self.end or reason
+        self.unsettled = True
+
+    def check(self, status: int) -> None:
+        try:
+            check(status)
+        except Disconnected as error:
+            self.finish(str(error))
+            raise
+
+    def discard(self, free: Callable[[Any], None], pointer: Any) -> None:
+        """Frees an object now or soon. A finaliser may run inside the lock, so it must not wait."""
+        if self.inherited:
+            return  # A thread of the parent's may have been halfway through changing the client.
+        self._garbage.append((free, pointer))
+        self.unsettled = True
+        if self.lock.acquire(blocking=False):
+            try:
+                self._free_garbage()
+            finally:
+                self.lock.release()
+
+    def _free_garbage(self) -> None:
+        while self._garbage:
+            free, pointer = self._garbage.popleft()
+            free(pointer)
+
+    def settle(self) -> None:
+        """Deals with whatever was left undone. Raises Disconnected if the session is over."""
+        if not self.inherited:
+            self._free_garbage()
+        if self.end:
+            raise Disconnected(self.end)
+        # An interrupted eval may still be using its surfaces.
+        while self._evaluating:
+            self._evaluating = _wait(self.pointer, _WAIT_SLICE_NS, None) in (OK, AGAIN)
+        self.unsettled = bool(self._garbage)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self.lock:
+            if self.unsettled:
+                self.settle()
+            yield
+
+    def create(self, function: Any, free: Callable[[Any], None], *arguments: Any) -> Handle:
+        """Calls a function that takes the client first and gives a new object last."""
+        handle = Handle(self, free)
+        with self.held():
+            self.check(function(self.pointer, *arguments, byref(handle.pointer)))
+        return handle
+
+    def evaluate(self, plan: c_void_p, deadline_ns: int = 0) -> None:
+        try:
+            status = _submit(plan, 0, deadline_ns)
+            if status == OK:
+                while (
+                    status := _wait(self.pointer, _WAIT_SLICE_NS, self._completion_pointer)
+                ) == AGAIN:
+                    pass
+        except BaseException:
+            self._evaluating = self.unsettled = True
+            library.aneb_cancel(self.pointer, 0)
+            raise
+        if status or self.completion.status:
+            self.check(status or self.completion.status)
+
+    def run_job(self, job: Handle, abandoned: threading.Event | None) -> None:
+        """Leaves the lock free while the daemon compiles, so that other threads' evals go on."""
+        started = time.monotonic()
+        timeout = _WORK_SLICE_NS
+        while not (abandoned and abandoned.is_set()):
+            with self.held():
+                status = library.aneb_job_step(job.pointer, timeout)
+                if status != AGAIN:
+                    return self.check(status)
+                waiting = library.aneb_job_get_progress(job.pointer)[0].phase == PHASE_COMPILING
+            timeout = 0 if waiting else _WORK_SLICE_NS
+            time.sleep(min(_LONGEST_PAUSE, (time.monotonic() - started) / 20) if waiting else 0)
+        raise Error("the load was cancelled")
+
+
+class Handle:
+    """Owns one C object of a session."""
+
+    def __init__(self, session: Session, free: Callable[[Any], None]) -> None:
+        self.session = session
+        self.pointer = c_void_p()
+        self._free = free
+
+    def close(self) -> None:
+        pointer, self.pointer = self.pointer, c_void_p()
+        if pointer:
+            self.session.discard(self._free, pointer)
+
+    __del__ = close
+
+
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+
+
+def _cut_off_child() -> None:
+    for session in _sessions:
+        session.lock = threading.Lock()
+        session.inherited = True
+        session.finish("this belongs to the parent process; make it again after fork()")
+
+
+os.register_at_fork(after_in_child=_cut_off_child)

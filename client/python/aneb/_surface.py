@@ -1,0 +1,167 @@
+"""Tensor memory that is shared with the device, seen as NumPy arrays."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ._errors import Disconnected, InvalidArgument, c_text, choice
+from ._library import (
+    ACCESS_READ,
+    ACCESS_READ_WRITE,
+    DTYPES,
+    SURFACE_KINDS,
+    SurfaceOptions,
+    array_of,
+    library,
+    options,
+)
+from ._port import Port, convert
+from ._session import Handle, Session
+
+_FLOAT32 = np.dtype(np.float32)
+# Below this many elements, copying an array costs less than asking for its address.
+_SMALL = 1024
+
+_lock = library.aneb_surface_lock
+_unlock = library.aneb_surface_unlock
+_narrow = library.aneb_float16_from_float32
+
+
+class Surface:
+    """Memory for one tensor. It lasts as long as its session, and starts as zeros."""
+
+    def __init__(self, handle: Handle, dtype: DTypeLike, shape: Sequence[int], name: str) -> None:
+        info = library.aneb_surface_get_info(handle.pointer)[0]
+        self.kind: str = SURFACE_KINDS[info.kind]
+        self.iosurface_id: int | None = info.iosurface_id or None
+        self.dtype: np.dtype[Any] = np.dtype(dtype)
+        self.shape = tuple(shape)
+        self._name = name
+        self._handle = handle
+        self._needs_lock = self.kind == "iosurface"
+        self._address = ctypes.c_void_p(_lock(handle.pointer, ACCESS_READ))
+        _unlock(handle.pointer, ACCESS_READ)
+        memory: Any = (ctypes.c_char * info.bytes).from_address(self._address.value or 0)
+        memory.owner = handle  # Every view keeps the mapping alive.
+        strides = tuple(info.strides[: info.rank]) or None
+        try:
+            self._array: NDArray[Any] = np.ndarray(self.shape, self.dtype, memory, strides=strides)
+        except (TypeError, ValueError) as error:
+            tensor = f"{self.dtype} {list(self.shape)}"
+            raise InvalidArgument(f"the surface cannot hold {tensor}: {error}") from None
+        self._is_packed_half = self.dtype == np.float16 and self._array.flags.c_contiguous
+
+    def __repr__(self) -> str:
+        return f"<aneb.Surface {self.dtype} {list(self.shape)}, {self.kind}>"
+
+    @contextmanager
+    def view(self) -> Iterator[NDArray[Any]]:
+        """The memory itself, for the length of a `with` block in which no eval uses it."""
+        self._settle()
+        _lock(self._handle.pointer, ACCESS_READ_WRITE)
+        try:
+            yield self._array.view()
+        finally:
+            _unlock(self._handle.pointer, ACCESS_READ_WRITE)
+
+    def write(self, value: ArrayLike) -> None:
+        """Copies `value` in, converting it as a model converts its inputs."""
+        self._settle()
+        self._put(value)
+
+    def read(self) -> NDArray[Any]:
+        """A copy of the tensor."""
+        self._settle()
+        return self._get()
+
+    def export(self) -> str:
+        """A token with which `Client.import_surface` gives another process the same memory."""
+        token = ctypes.c_char_p()
+        session = self._handle.session
+        with session.held():
+            session.check(library.aneb_surface_export(self._handle.pointer, ctypes.byref(token)))
+        text = (token.value or b"").decode()
+        library.aneb_free(token)
+        return text
+
+    def _settle(self) -> None:
+        """The memory outlives the session, but a forked child must keep out of its parent's."""
+        session = self._handle.session
+        if session.inherited:
+            raise Disconnected(session.end)
+        if session.unsettled and not session.end:
+            with session.held():
+                pass
+
+    def _put(self, value: Any) -> None:
+        if self._needs_lock:
+            _lock(self._handle.pointer, ACCESS_READ_WRITE)
+        try:
+            if type(value) is np.ndarray and value.shape == self.shape:
+                dtype = value.dtype
+                if dtype is self.dtype:
+                    self._array[...] = value
+                    return
+                if dtype is _FLOAT32 and self._is_packed_half and self._put_narrowed(value):
+                    return
+            self._array[...] = convert(self._name, value, self._array)
+        finally:
+            if self._needs_lock:
+                _unlock(self._handle.pointer, ACCESS_READ_WRITE)
+
+    def _put_narrowed(self, value: NDArray[Any]) -> Any:
+        """NumPy converts to float16 an element at a time. False if a value did not fit."""
+        count = value.size
+        if count < _SMALL:
+            return _narrow(self._address, value.tobytes(), count)
+        packed = np.require(value, requirements=["C", "A"])
+        return _narrow(self._address, packed.ctypes.data, count)
+
+    def _get(self) -> NDArray[Any]:
+        if not self._needs_lock:
+            return self._array.copy()
+        _lock(self._handle.pointer, ACCESS_READ)
+        try:
+            return self._array.copy()
+        finally:
+            _unlock(self._handle.pointer, ACCESS_READ)
+
+
+def _create(session: Session, size: int, strides: Sequence[int], kind: str) -> Handle:
+    wanted = options(
+        SurfaceOptions,
+        bytes=size,
+        strides=array_of(ctypes.c_uint64, strides),
+        rank=len(strides),
+        kind=choice("kind", kind, SURFACE_KINDS),
+    )
+    return session.create(library.aneb_surface_create, library.aneb_surface_free, wanted)
+
+
+def surface_for_port(session: Session, port: Port, kind: str = "default") -> Surface:
+    handle = _create(session, port.device_bytes, port.device_strides, kind)
+    return Surface(handle, port.dtype, port.shape, f'"{port.name}"')
+
+
+def packed_surface(session: Session, shape: Sequence[int], dtype: DTypeLike, kind: str) -> Surface:
+    element = np.dtype(dtype)
+    size = math.prod(map(int, shape)) * element.itemsize
+    if element.name not in DTYPES or not element.isnative:
+        raise InvalidArgument(f"no port has the dtype {element}")
+    if min(shape, default=0) < 0 or size >= 1 << 63:
+        raise InvalidArgument(f"no tensor has the shape {list(shape)}")
+    return Surface(_create(session, size, (), kind), element, shape, "the surface")
+
+
+def imported_surface(
+    session: Session, token: str, shape: Sequence[int], dtype: DTypeLike
+) -> Surface:
+    handle = session.create(library.aneb_surface_import, library.aneb_surface_free, c_text(token))
+    return Surface(handle, dtype, shape, "the surface")

@@ -1,0 +1,110 @@
+"""A model at fixed shapes in one session, with the surfaces and plans that calls on it use."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from ._errors import InvalidArgument, StateLost
+from ._library import DEVICES, library
+from ._plan import Plan
+from ._port import Port, read_ports
+from ._session import Handle, Session
+from ._surface import Surface, surface_for_port
+
+
+class State(Mapping[str, Surface]):
+    """A surface for each of a model's states, such as a KV cache. It starts as zeros."""
+
+    def __init__(self, session: Session, ports: Sequence[Port]) -> None:
+        self._session = session
+        self._surfaces = {port.name: surface_for_port(session, port) for port in ports}
+        self._plans: weakref.WeakKeyDictionary[Variant, Plan] = weakref.WeakKeyDictionary()
+
+    def __getitem__(self, name: str) -> Surface:
+        return self._surfaces[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._surfaces)
+
+    def __len__(self) -> int:
+        return len(self._surfaces)
+
+    def _check(self) -> None:
+        if self._session.end:
+            raise StateLost(
+                f"the model's state is lost ({self._session.end}); "
+                "start over with reset_state() or make_state()"
+            )
+
+
+def check_names(ports: Mapping[str, Port], inputs: Mapping[str, object]) -> None:
+    for name in inputs:
+        if name not in ports:
+            raise InvalidArgument(f'the model has no input "{name}"; it has {", ".join(ports)}')
+    for name, port in ports.items():
+        if name not in inputs:
+            raise InvalidArgument(f'the input "{name}" is missing: {port.dtype} {list(port.shape)}')
+
+
+class Variant:
+    def __init__(self, handle: Handle) -> None:
+        info = library.aneb_model_get_info(handle.pointer)[0]
+        self.handle = handle
+        self.session = handle.session
+        self.program_id: str = info.program_id.decode()
+        self.function: str = info.function.decode()
+        self.device: str = DEVICES[info.device]
+        self.cached: bool = info.cached
+        self.fallback_reason: str | None = info.fallback_reason and info.fallback_reason.decode()
+        self.warnings = [text.decode() for text in info.warnings[: info.warning_count]]
+        self.ports = read_ports(info)
+        self.inputs = self._by_name("input")
+        self.outputs = self._by_name("output")
+        self.states = self._by_name("state")
+        # Made by the first call: those who only use plans of their own never need these.
+        self._surfaces: dict[str, dict[str, Surface]] = {}
+        self._plan: Plan | None = None
+
+    def _by_name(self, role: str) -> dict[str, Port]:
+        return {port.name: port for port in self.ports if port.role == role}
+
+    def _make_plan(self, states: Mapping[str, Surface]) -> Plan:
+        """Threads may race here. setdefault() leaves them all with the same surfaces."""
+        bindings = dict(states)
+        for role, ports in (("input", self.inputs), ("output", self.outputs)):
+            if role not in self._surfaces:
+                made = {name: surface_for_port(self.session, port) for name, port in ports.items()}
+                self._surfaces.setdefault(role, made)
+            bindings.update(self._surfaces[role])
+        return Plan(self.session, [(self.handle, bindings)])
+
+    def _plan_for(self, state: State | None) -> Plan:
+        if state is None:
+            self._plan = self._make_plan({})
+            return self._plan
+        if self not in state._plans:
+            if missing := [name for name in self.states if name not in state]:
+                raise InvalidArgument(f"the state lacks {', '.join(missing)}; use make_state()")
+            state._plans[self] = self._make_plan({name: state[name] for name in self.states})
+        return state._plans[self]
+
+    def run(self, inputs: Mapping[str, ArrayLike], state: State | None) -> dict[str, NDArray[Any]]:
+        """Every step here is paid on each call, beside an eval of a few microseconds."""
+        plan = self._plan or self._plan_for(state)
+        if inputs.keys() != self.inputs.keys():
+            check_names(self.inputs, inputs)
+        session = self.session
+        results = {}
+        with session.lock:
+            if session.unsettled:
+                session.settle()
+            for name, surface in self._surfaces["input"].items():
+                surface._put(inputs[name])
+            session.evaluate(plan._handle.pointer)
+            for name, surface in self._surfaces["output"].items():
+                results[name] = surface._get()
+        return results
