@@ -9,6 +9,7 @@ aneb_program(aneb
 target_link_libraries(aneb PRIVATE cli_support aneb_static)
 
 # Commands for models.
+target_sources(aneb PRIVATE check.c inspect.c inspect_child.c)
 target_sources(aneb PRIVATE bench.c compile.c inputs.c model.c progress.c run.c verify.c workload.c)
 
 # Commands for the daemon.

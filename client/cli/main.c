@@ -9,6 +9,7 @@
 
 extern const command run_command, compile_command, bench_command, verify_command;
 extern const command status_command, top_command, trace_command, app_command, cache_command;
+extern const command inspect_command, check_command;
 extern const command stop_command, profile_command;
 
 // clang-format off
@@ -18,6 +19,8 @@ const command *const commands[] = {
     &run_command,
     &compile_command,
     &bench_command,
+    &inspect_command,
+    &check_command,
     &verify_command,
 
     /* For the daemon. */

@@ -8,10 +8,10 @@
 
 #include "daemon/import/import.h"
 #include "daemon/import/memory_cap.h"
+#include "daemon/import/report.h"
 #include "daemon/import/scan.h"
 #include "daemon/import/source.h"
 #include "daemon/os/build_id.h"
-#include "daemon/os/files.h"
 #include "daemon/os/memory.h"
 #include "proto/port.h"
 
@@ -88,9 +88,24 @@ static int run_scan(invocation *call) {
 }
 
 static int run_import(invocation *call) {
-    bool imported = import_variant(call->operands[1], call->operands[2], &call->options,
+    bool imported = call->error.code == CODE_OK &&
+                    import_variant(call->operands[1], call->operands[2], &call->options,
                                    call->max_operations, &call->error);
     return imported ? answer(NULL, NULL) : answer_failure(&call->error);
+}
+
+static int run_report(invocation *call, report_kind kind) {
+    const char *path = call->operands[1];
+    mil_program *program = NULL;
+    arena_on_exhaustion(NULL);
+    bool reported =
+        call->error.code == CODE_OK &&
+        source_read(path, path, call->format, call->max_operations, &program, &call->error) &&
+        report_write(program, call->operands[2], &call->options, kind, stdout, &call->error);
+    mil_program_free(program);
+    if (!reported)
+        fputs(call->error.message, stdout);
+    return fflush(stdout) == 0 && reported ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static bool take_option(invocation *call, int option) {
@@ -139,19 +154,20 @@ static bool read_arguments(int count, char **arguments, invocation *call) {
     return true;
 }
 
+static bool is_command(const invocation *call, const char *name, int operand_count) {
+    return call->operand_count == operand_count + 1 && strcmp(call->operands[0], name) == 0;
+}
+
 static int run(invocation *call) {
-    static const struct {
-        const char *name;
-        int operand_count;
-        int (*run)(invocation *call);
-    } commands[] = {{"scan", 2, run_scan}, {"import", 3, run_import}};
-    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
-        if (call->operand_count != commands[i].operand_count ||
-            strcmp(call->operands[0], commands[i].name) != 0)
-            continue;
-        return call->error.code == CODE_OK ? commands[i].run(call) : answer(&call->error, NULL);
-    }
-    return EXIT_USAGE;
+    if (is_command(call, "scan", 1))
+        return run_scan(call);
+    if (is_command(call, "import", 2))
+        return run_import(call);
+    if (is_command(call, "inspect", 2))
+        return run_report(call, REPORT_INSPECT);
+    if (is_command(call, "check", 2))
+        return run_report(call, REPORT_CHECK);
+    return is_command(call, "print", 2) ? run_report(call, REPORT_TEXT) : EXIT_USAGE;
 }
 
 int main(int count, char **arguments) {

@@ -41,7 +41,8 @@ static size_t distance(const char *given, const char *known) {
     return costs[rows][columns];
 }
 
-const char *refusal_guess(const char *name) {
+/* The op of the cpu engine that an unknown name is a slip for, or NULL. */
+static const char *guess_operation(const char *name) {
     if (cpu_has_op(name))
         return NULL;
     const char *best = NULL;
@@ -60,11 +61,12 @@ void refusal_add(const mil_operation *operation, const char *reason, void *conte
     refusal_list *list = context;
     mil_arena *arena = &list->program->arena;
     bool may_guess = operation && list->count < MOST_GUESSES;
-    const char *guess = may_guess ? refusal_guess(operation->name) : NULL;
+    const char *guess = may_guess ? guess_operation(operation->name) : NULL;
     cpu_refusal refusal = {
         operation,
         guess ? arena_format(arena, "%s; did you mean `%s`?", reason, guess)
               : arena_format(arena, "%s", reason),
+        guess != NULL,
     };
     ARENA_APPEND(arena, list->refusals, list->count, refusal);
 }

@@ -6,6 +6,7 @@
 typedef struct {
     const mil_operation *operation; /* NULL if the cause is the type of a port. */
     const char *reason;             /* With a guess at what a misspelt op was meant to be. */
+    bool is_misspelt;
 } cpu_refusal;
 
 /* All zero but for `program` is an empty list. */
@@ -20,6 +21,3 @@ void refusal_add(const mil_operation *operation, const char *reason, void *conte
 
 /* Fills `error` with the first refusal and its place, and names other ops that were refused. */
 void refusal_describe(const refusal_list *list, error_code code, error_info *error);
-
-/* The op of the cpu engine that an unknown name is a slip for, or NULL. */
-const char *refusal_guess(const char *name);
