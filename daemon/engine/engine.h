@@ -33,6 +33,8 @@ typedef struct {
      * the program was loaded from its half/ form. */
     tensor_layout layout;
     uint64_t bytes; /* The least size of its buffer. */
+    uint32_t
+        order; /* Its rank in the device's own order of inputs, or of outputs, if it has one. */
 } engine_tensor;
 
 typedef struct {

@@ -121,7 +121,7 @@ static bool read_tensor(side *among, const variant_tensor *tensor, procedure_ten
                         error_info *error) {
     out->symbol = find_symbol(among, tensor);
     if (out->symbol == SYMBOL_DROPPED) {
-        out->wanted = (engine_tensor){tensor->layout, tensor_extent(&tensor->layout)};
+        out->wanted = (engine_tensor){tensor->layout, tensor_extent(&tensor->layout), UINT32_MAX};
         return !tensor->is_output || FAIL(error, CODE_REFUSED, "is not in the compiled program");
     }
     among->found_count++;
@@ -133,6 +133,7 @@ static bool read_tensor(side *among, const variant_tensor *tensor, procedure_ten
         entry = find_layout(among, tensor, "Name");
     if (!entry)
         return FAIL(error, CODE_REFUSED, "has no layout in the compiled program");
+    out->wanted.order = out->symbol;
     reported_tensor reported = read_layout(entry);
     return layout_from_report(&tensor->layout, &reported, &out->wanted, error);
 }
