@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *home_folder(void) {
+const char *places_home(void) {
     const char *home = getenv("HOME");
     if (home && home[0])
         return home;
@@ -19,7 +19,7 @@ static bool choose(const char *given, const char *variable, int (*fall_back)(con
     char current[PATH_MAX];
     int length;
     if (!path || !path[0])
-        length = fall_back(home_folder(), out);
+        length = fall_back(places_home(), out);
     else if (path[0] == '/')
         length = snprintf(out, PATH_MAX, "%s", path);
     else if (getcwd(current, sizeof current))

@@ -10,6 +10,9 @@
 bool places_socket(const char *given, char out[PATH_MAX], error_info *error);
 bool places_cache(const char *given, char out[PATH_MAX], error_info *error);
 
+/* The user's home folder, under which the defaults lie. */
+const char *places_home(void);
+
 /* From the platform's file. Each returns what snprintf() does. */
 int places_default_socket(const char *home, char out[PATH_MAX]);
 int places_default_cache(const char *home, char out[PATH_MAX]);

@@ -1,7 +1,7 @@
 # What needs no daemon, apart so that the tests and the fuzzer can link it.
 add_library(cli_support STATIC
-  element.c histogram.c memory.c npy_data.c npy_header.c output_folder.c page.c table.c terminal.c
-  trace_file.c)
+  element.c folder.c histogram.c memory.c npy_data.c npy_header.c output_folder.c page.c table.c
+  terminal.c trace_file.c)
 target_link_libraries(cli_support PUBLIC proto system::jansson)
 
 aneb_program(aneb
@@ -18,3 +18,6 @@ target_sources(aneb PRIVATE
 
 # Commands for the machine.
 target_sources(aneb PRIVATE profile.c synthetic.c)
+target_sources(aneb PRIVATE
+  child.c doctor.c doctor_checks.c doctor_report.c service.c service_${ANEB_OS}.c service_files.c)
+target_link_libraries(aneb PRIVATE iosurface service_templates)

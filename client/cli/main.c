@@ -10,7 +10,7 @@
 extern const command run_command, compile_command, bench_command, verify_command;
 extern const command status_command, top_command, trace_command, app_command, cache_command;
 extern const command inspect_command, check_command;
-extern const command stop_command, profile_command;
+extern const command stop_command, profile_command, doctor_command, service_command;
 
 // clang-format off
 /* In the order of the help. */
@@ -32,6 +32,8 @@ const command *const commands[] = {
     &stop_command,
 
     /* For the machine. */
+    &doctor_command,
+    &service_command,
     &profile_command,
 
     NULL,

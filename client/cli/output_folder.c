@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/cli/folder.h"
 #include "client/cli/memory.h"
 #include "client/cli/npy.h"
 #include "client/cli/terminal.h"
@@ -20,16 +21,7 @@ bool output_folder_open(output_folder *folder, const char *path, error_info *err
     *folder = (output_folder){.path = path, .written = require_memory(json_object())};
     if (strlen(path) >= PATH_MAX - FILE_NAME_ROOM)
         return FAIL(error, CODE_INVALID_ARGUMENT, "the output folder's path is too long");
-    char partial[PATH_MAX];
-    for (int end = 1; path[end - 1]; end++) {
-        if (path[end] != '/' && path[end] != '\0')
-            continue;
-        snprintf(partial, sizeof partial, "%.*s", end, path);
-        if (mkdir(partial, 0777) != 0 && errno != EEXIST && errno != EISDIR)
-            return FAIL_SYSTEM(error, "cannot make the folder %s", partial);
-    }
-    snprintf(partial, sizeof partial, "%s/.", path);
-    return access(partial, W_OK) == 0 || FAIL_SYSTEM(error, "cannot write in %s", path);
+    return folder_make(path, 0777, error);
 }
 
 /* Slashes and control characters are written as in a URL, so no two names become one. */

@@ -1,0 +1,13 @@
+# The templates become C strings, so that `aneb service` needs no file beside the program.
+set(source "#include \"launchd/templates.h\"\n")
+foreach(pair plist:local.aneb.anebd.plist socket_unit:anebd.socket service_unit:anebd.service)
+  string(REGEX MATCH "(.*):(.*)" matched ${pair})
+  set(name ${CMAKE_MATCH_1})
+  set(file ${CMAKE_MATCH_2}.in)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} digits HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${digits}")
+  string(APPEND source "const char ${name}_template[] = \"${escaped}\";\n")
+endforeach()
+file(CONFIGURE OUTPUT "${ANEB_GENERATED}/templates.c" CONTENT "${source}" @ONLY)
+add_library(service_templates STATIC "${ANEB_GENERATED}/templates.c")
