@@ -17,6 +17,12 @@ endfunction()
 function(aneb_program name)
   add_executable(${name} ${ARGN})
   install(TARGETS ${name} RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
+  # Apple files compiled programs under the caller's signing identifier, so every build has the same.
+  if(APPLE AND NOT CMAKE_CROSSCOMPILING)
+    add_custom_command(TARGET ${name} POST_BUILD
+      COMMAND codesign --force --sign - --identifier local.aneb.${name} $<TARGET_FILE:${name}>
+      VERBATIM)
+  endif()
 endfunction()
 
 # aneb_test_program(NAME SOURCES file... LIBRARIES target...): built into tests/bin/.

@@ -9,5 +9,6 @@ if(APPLE)
   # Clang goes by the file's extension, so the project need not enable a second language.
   set_source_files_properties(guard.m PROPERTIES LANGUAGE C COMPILE_OPTIONS "-xobjective-c")
   target_sources(ane_engine PRIVATE guard.m)
-  target_link_libraries(ane_engine PUBLIC objc)
+  find_library(ANEB_objc_LIBRARY objc REQUIRED)
+  target_link_libraries(ane_engine PUBLIC "${ANEB_objc_LIBRARY}")
 endif()
