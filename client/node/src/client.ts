@@ -1,0 +1,99 @@
+import { basename, extname } from "node:path";
+
+import { defaultSocket } from "./connection";
+import { AnebError, messageOf } from "./errors";
+import { loadSource } from "./load";
+import { Model } from "./model";
+import { Session } from "./session";
+import { isProgramId, type MilProgram, sourceInMemory, sourceOnDisk } from "./source";
+import { type LoadedModel, toEnum } from "./wire";
+
+const MOST_WEIGHT = 1000;
+
+export interface ConnectOptions {
+  /** Default: $ANEB_SOCKET, or else the user's own. */
+  socket?: string;
+  /** Who gets charged for device time. Default: the main script's name. */
+  app?: string;
+  priority?: "interactive" | "default" | "background";
+  /** The app's share within its priority, from 1 (the default) to 1000. */
+  weight?: number;
+}
+
+export interface LoadOptions {
+  /** "auto", the default, is the Neural Engine if it takes the program, else the CPU. */
+  device?: "auto" | "ane" | "cpu";
+  function?: string;
+  /** For flexible inputs, by name. */
+  shapes?: Record<string, readonly number[]>;
+  /** Rewrite matmul and linear with constant weights as convolutions. */
+  optimize?: boolean;
+}
+
+function scriptName(): string {
+  const script = process.argv[1] ?? "";
+  return basename(script, extname(script));
+}
+
+/** Connects to a running daemon, or to one that launchd or systemd starts on demand. */
+export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  const { app = scriptName(), weight = 1 } = options;
+  if (!Number.isInteger(weight) || weight < 1 || weight > MOST_WEIGHT) {
+    throw new AnebError("invalid_argument", `the weight must be from 1 to ${MOST_WEIGHT}`);
+  }
+  const priority = toEnum("Priority", options.priority ?? "default");
+  return new Client(
+    await Session.open(options.socket || defaultSocket(), { app, priority, weight }),
+  );
+}
+
+function loadMessage(options: LoadOptions): object {
+  const shapes = Object.entries(options.shapes ?? {}).map(([name, shape]) => {
+    if (shape.every((size) => Number.isSafeInteger(size) && size >= 0)) return { name, shape };
+    throw new AnebError("invalid_argument", `the shape of "${name}" must hold whole numbers`);
+  });
+  const device = toEnum("Device", options.device ?? "auto");
+  return { device, function: options.function, shapes, optimize: options.optimize };
+}
+
+/** A session with the daemon. It does not keep the process alive while it is idle. */
+export class Client {
+  readonly #session: Session;
+
+  /** @internal */
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  /**
+   * Uploads, compiles and loads, as far as the cache has not done so before.
+   * @param model A .mil file, a folder with model.mil, an .mlpackage, a cached program's id, or MIL
+   *   in memory.
+   */
+  async load(model: string | MilProgram, options: LoadOptions = {}): Promise<Model> {
+    try {
+      return new Model(this.#session, await this.#ask(model, loadMessage(options)));
+    } catch (cause) {
+      const isSystemError = cause instanceof Error && "syscall" in cause;
+      throw isSystemError ? new AnebError("io", messageOf(cause)) : cause;
+    }
+  }
+
+  /** What `aneb status --json` prints. */
+  async status(): Promise<Record<string, unknown>> {
+    const text = await this.#session.connection.call({ status: {} }, "json");
+    return JSON.parse(text) as Record<string, unknown>;
+  }
+
+  /** Ends the session, with its models. Unfinished calls fail as "disconnected". */
+  close(): void {
+    this.#session.connection.close(new AnebError("disconnected", "the client has been closed"));
+  }
+
+  #ask(model: string | MilProgram, load: object): Promise<LoadedModel> {
+    if (typeof model !== "string") return loadSource(this.#session, sourceInMemory(model), load);
+    if (!isProgramId(model)) return loadSource(this.#session, sourceOnDisk(model), load);
+    const source = { programId: model };
+    return this.#session.connection.call({ load: { ...load, source } }, "model");
+  }
+}

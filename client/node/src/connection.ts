@@ -1,0 +1,112 @@
+/** A session's socket: requests out, and replies matched to them by id. */
+
+import { once } from "node:events";
+import { stat } from "node:fs/promises";
+import { createConnection, type Socket } from "node:net";
+import { homedir } from "node:os";
+import { isAbsolute, join } from "node:path";
+
+import { AnebError, messageOf } from "./errors";
+import * as wire from "./wire";
+
+/** The size of `sun_path`, less its NUL. Node would cut a longer path short without a word. */
+const MAX_PATH_BYTES = process.platform === "darwin" ? 103 : 107;
+
+export function defaultSocket(): string {
+  const { ANEB_SOCKET: chosen, XDG_RUNTIME_DIR: runtime } = process.env;
+  if (chosen) return chosen;
+  if (process.platform === "darwin") {
+    return join(homedir(), "Library/Application Support/aneb/anebd.sock");
+  }
+  const folder = runtime && isAbsolute(runtime) ? runtime : join(homedir(), ".local/state");
+  return join(folder, "aneb/anebd.sock");
+}
+
+async function openSocket(path: string): Promise<Socket> {
+  if (Buffer.byteLength(path) > MAX_PATH_BYTES) {
+    throw new AnebError(
+      "invalid_argument",
+      `${path} is too long for a socket; choose a shorter one`,
+    );
+  }
+  // Node cannot ask who is listening, but whoever it is made the file.
+  const { uid } = await stat(path);
+  if (uid !== process.geteuid?.()) {
+    throw new AnebError("denied", `${path} belongs to user ${uid}; set ANEB_SOCKET to your own`);
+  }
+  const socket = createConnection({ path });
+  await once(socket, "connect");
+  return socket;
+}
+
+interface Waiter {
+  resolve: (reply: wire.Reply) => void;
+  reject: (error: AnebError) => void;
+}
+
+export class Connection {
+  private readonly waiting = new Map<number, Waiter>();
+  private readonly reader = new wire.FrameReader();
+  private nextId = 1;
+  private end?: AnebError;
+
+  private constructor(private readonly socket: Socket) {
+    const gone = "the daemon has ended the session; connect and load again";
+    socket.on("data", (piece: Buffer) => this.receive(piece));
+    socket.on("error", () => undefined); // "close" follows.
+    socket.on("close", () => this.close(new AnebError("disconnected", gone)));
+  }
+
+  static async open(path: string): Promise<Connection> {
+    try {
+      return new Connection(await openSocket(path));
+    } catch (cause) {
+      if (cause instanceof AnebError) throw cause;
+      const { code } = cause as NodeJS.ErrnoException;
+      if (code === "EAGAIN") throw new AnebError("busy", `${path} has a full backlog; try again`);
+      const cure = "run `aneb service install`, or start `anebd`";
+      throw new AnebError("no_daemon", `no daemon answers on ${path} (${code}); ${cure}`);
+    }
+  }
+
+  /** Resolves with any reply, an error included. Rejects once the session is over. */
+  send(request: wire.Request): Promise<wire.Reply> {
+    return new Promise((resolve, reject) => {
+      if (this.end) return reject(new AnebError("disconnected", this.end.message));
+      const id = this.nextId++;
+      this.socket.write(wire.encodeFrame(id, request));
+      this.waiting.set(id, { resolve, reject });
+      this.socket.ref();
+    });
+  }
+
+  async call<Kind extends keyof wire.Replies>(
+    request: wire.Request,
+    kind: Kind,
+  ): Promise<wire.Replies[Kind]> {
+    return wire.expect(await this.send(request), kind);
+  }
+
+  /** Every unanswered request is rejected with the first `reason` given. */
+  close(reason: AnebError): void {
+    this.end ??= reason;
+    this.socket.destroy();
+    for (const waiter of this.waiting.values()) waiter.reject(this.end);
+    this.waiting.clear();
+  }
+
+  private receive(piece: Buffer): void {
+    try {
+      for (const reply of this.reader.read(piece)) this.deliver(reply);
+    } catch (cause) {
+      this.close(new AnebError("protocol", `this is not a reply of anebd's: ${messageOf(cause)}`));
+    }
+  }
+
+  private deliver(reply: wire.Reply): void {
+    if (reply.id === 0 && reply.error) return this.close(wire.toError(reply.error));
+    this.waiting.get(reply.id)?.resolve(reply);
+    this.waiting.delete(reply.id);
+    if (this.waiting.size === 0) this.socket.unref(); // An idle client lets the process exit.
+  }
+}

@@ -1,0 +1,172 @@
+import { AnebError } from "./errors";
+import { Gate } from "./gate";
+import type { Session } from "./session";
+import { Surfaces } from "./surfaces";
+import { byteLength, decodeTensor, describePort, encodeTensor, isDtype } from "./tensor";
+import type { Port, Tensor, TensorLike } from "./tensor";
+import { fromEnum, type LoadedModel } from "./wire";
+
+export interface RunOptions {
+  /** If the eval has not started this long after the call, it fails as "expired". */
+  deadlineMs?: number;
+}
+
+type Encoded = { name: string; data: Uint8Array }[];
+
+/** Gives the request's `deadline_ns`, which counts from the moment that it is sent. */
+type Deadline = () => number;
+
+function deadlineAfter(milliseconds = Infinity): Deadline {
+  if (!(milliseconds > 0)) throw new AnebError("invalid_argument", "deadlineMs must be above 0");
+  const end = performance.now() + milliseconds;
+  return () => {
+    const nanoseconds = Math.ceil((end - performance.now()) * 1e6);
+    if (nanoseconds <= 0)
+      throw new AnebError("expired", "the deadline passed before the eval began");
+    return Number.isSafeInteger(nanoseconds) ? nanoseconds : 0;
+  };
+}
+
+function portsOf(model: LoadedModel, role: string): Port[] {
+  const chosen = model.ports.filter((port) => fromEnum(port.role) === role);
+  return chosen.map(({ name, dtype: code, shape, flexible }) => {
+    const dtype = fromEnum(code);
+    if (isDtype(dtype)) return { name, dtype, shape, flexible };
+    throw new AnebError("unsupported", `"${name}" has a newer dtype; upgrade this package`);
+  });
+}
+
+function totalBytes(ports: readonly Port[]): number {
+  return ports.reduce((sum, port) => sum + byteLength(port), 0);
+}
+
+/** One function of a program, ready on one device. */
+export class Model {
+  /** Pass it to `load` to get the program from the cache. */
+  readonly id: string;
+  readonly function: string;
+  /** "ane" or "cpu". */
+  readonly device: string;
+  /** Why "auto" chose the CPU. */
+  readonly fallbackReason?: string;
+  /** No compile was needed. */
+  readonly cached: boolean;
+  readonly warnings: readonly string[];
+  readonly inputs: readonly Port[];
+  readonly outputs: readonly Port[];
+  readonly states: readonly Port[];
+
+  readonly #session: Session;
+  readonly #handle: number;
+  readonly #writable: Map<string, Port>;
+  readonly #isInline: boolean;
+  /** There is one set of surfaces, so calls that use it take turns. */
+  readonly #turns = new Gate(1);
+  readonly #running = new Set<Promise<unknown>>();
+  #surfaces?: Surfaces;
+  #freed?: Promise<void>;
+
+  /** @internal */
+  constructor(session: Session, loaded: LoadedModel) {
+    this.id = loaded.programId;
+    this.function = loaded.function;
+    this.device = fromEnum(loaded.device);
+    this.fallbackReason = loaded.fallbackReason || undefined;
+    this.cached = loaded.cached;
+    this.warnings = loaded.warnings;
+    this.inputs = portsOf(loaded, "input");
+    this.outputs = portsOf(loaded, "output");
+    this.states = portsOf(loaded, "state");
+    this.#session = session;
+    this.#handle = loaded.handle;
+    this.#writable = new Map([...this.inputs, ...this.states].map((port) => [port.name, port]));
+    const largest = Math.max(totalBytes(this.inputs), totalBytes(this.outputs));
+    this.#isInline = this.states.length === 0 && largest <= session.chunkBytes;
+  }
+
+  /**
+   * Evaluates once. The inputs are copied before this returns, and calls run in order. State starts
+   * as zeros and lasts from call to call; name it among the inputs to set it.
+   */
+  run(
+    inputs: Record<string, TensorLike>,
+    options: RunOptions = {},
+  ): Promise<Record<string, Tensor>> {
+    return this.#track(async () => {
+      const deadline = deadlineAfter(options.deadlineMs);
+      const encoded = this.#encode(inputs);
+      if (this.#isInline) return this.#runInline(encoded, deadline);
+      return this.#withSurfaces((surfaces) => this.#runOn(surfaces, encoded, deadline));
+    });
+  }
+
+  /** Each state, as the calls so far leave it. */
+  readState(): Promise<Record<string, Tensor>> {
+    return this.#track(() => this.#withSurfaces((surfaces) => read(surfaces, this.states)));
+  }
+
+  /** Lets the calls so far finish, then gives the model back. Closing the client frees it too. */
+  free(): Promise<void> {
+    this.#freed ??= Promise.allSettled(this.#running).then(async () => {
+      await this.#surfaces?.free();
+      await this.#session.free(this.#handle);
+    });
+    return this.#freed;
+  }
+
+  async #track<Result>(task: () => Promise<Result>): Promise<Result> {
+    if (this.#freed) throw new AnebError("not_found", "the model has been freed; load it again");
+    const result = task();
+    this.#running.add(result);
+    return result.finally(() => this.#running.delete(result));
+  }
+
+  #encode(inputs: Record<string, TensorLike>): Encoded {
+    const given = Object.entries(inputs).filter(([, values]) => values != null);
+    const encoded = given.map(([name, values]) => {
+      const port = this.#writable.get(name);
+      if (port) return { name, data: encodeTensor(port, values) };
+      const known = [...this.#writable.values()].map(describePort).join(", ");
+      throw new AnebError("not_found", `there is no input "${name}"; the model takes ${known}`);
+    });
+    const names = new Set(given.map(([name]) => name));
+    const missing = this.inputs.filter((port) => !names.has(port.name)).map(describePort);
+    if (missing.length > 0)
+      throw new AnebError("invalid_argument", `missing ${missing.join(", ")}`);
+    return encoded;
+  }
+
+  async #runInline(inputs: Encoded, deadline: Deadline): Promise<Record<string, Tensor>> {
+    const request = () => ({ run: { model: this.#handle, inputs, deadlineNs: deadline() } });
+    const { outputs } = await this.#session.evaluate(this.device, request);
+    const bytes = new Map(outputs.map(({ name, data }) => [name, data]));
+    return Object.fromEntries(
+      this.outputs.map((port) => {
+        const own = new Uint8Array(bytes.get(port.name) ?? []); // Aligned, unlike the frame's.
+        return [port.name, decodeTensor(port, own.buffer)];
+      }),
+    );
+  }
+
+  async #runOn(surfaces: Surfaces, inputs: Encoded, deadline: Deadline) {
+    for (const { name, data } of inputs) await surfaces.write(name, data);
+    const request = () => ({ eval: { plan: surfaces.plan, deadlineNs: deadline() } });
+    await this.#session.evaluate(this.device, request);
+    return read(surfaces, this.outputs);
+  }
+
+  #withSurfaces<Result>(task: (surfaces: Surfaces) => Promise<Result>): Promise<Result> {
+    return this.#turns.pass(async () => {
+      const ports = [...this.inputs, ...this.states, ...this.outputs];
+      this.#surfaces ??= await Surfaces.create(this.#session, this.#handle, ports);
+      return task(this.#surfaces);
+    });
+  }
+}
+
+async function read(surfaces: Surfaces, ports: readonly Port[]): Promise<Record<string, Tensor>> {
+  const tensors: [string, Tensor][] = [];
+  for (const port of ports)
+    tensors.push([port.name, decodeTensor(port, await surfaces.read(port))]);
+  return Object.fromEntries(tensors);
+}
