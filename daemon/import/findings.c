@@ -1,6 +1,7 @@
 #include "daemon/import/findings.h"
 
 #include "daemon/import/constraints.h"
+#include "daemon/mil/names.h"
 #include "proto/text.h"
 
 enum {
@@ -96,16 +97,24 @@ void findings_add(json_t *findings, mil_program *program, bool before_rewrites) 
     }
 }
 
+static json_t *describe_refusal(const cpu_refusal *refusal) {
+    json_t *entry = refusal->operation ? findings_place(refusal->operation)
+                                       : make_place((mil_position){0}, NULL, NULL);
+    char reason[ERROR_MESSAGE_SIZE];
+    text_copy(reason, sizeof reason, refusal->reason);
+    json_object_set_new(entry, "message", json_string(reason));
+    return entry;
+}
+
 json_t *findings_for_cpu(const normal_program *normal) {
     json_t *refusals = json_array();
-    for (size_t i = 0; i < normal->cpu.count && i < MOST_PLACES; i++) {
-        const cpu_refusal *refusal = &normal->cpu.refusals[i];
-        json_t *entry = refusal->operation ? findings_place(refusal->operation)
-                                           : make_place((mil_position){0}, NULL, NULL);
-        char reason[ERROR_MESSAGE_SIZE];
-        text_copy(reason, sizeof reason, refusal->reason);
-        json_object_set_new(entry, "message", json_string(reason));
-        json_array_append_new(refusals, entry);
+    name_table reasons = {.arena = &normal->program->arena};
+    for (size_t i = 0; i < normal->cpu.count && reasons.count < MOST_PLACES; i++) {
+        cpu_refusal *refusal = &normal->cpu.refusals[i];
+        void **first = names_slot(&reasons, refusal->reason);
+        if (!*first)
+            json_array_append_new(refusals, describe_refusal(refusal));
+        *first = refusal;
     }
     return refusals;
 }

@@ -147,5 +147,7 @@ bool parse_type(mil_parser *parser, type_tree *out) {
 /* A word before another word can only be meant as a type, even if it is misspelt. */
 bool parser_at_type(const mil_parser *parser) {
     mil_kind kind;
-    return find_kind(&parser->lexer.token, &kind) || lexer_peek(&parser->lexer).kind == TOKEN_WORD;
+    mil_token next = lexer_peek(&parser->lexer);
+    return next.kind == TOKEN_WORD ||
+           (token_is_mark(&next, '<') && find_kind(&parser->lexer.token, &kind));
 }

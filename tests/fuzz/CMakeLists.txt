@@ -1,0 +1,23 @@
+option(ANEB_FUZZ "Link the fuzzers with libFuzzer; tests/fuzz/run sets this" OFF)
+
+add_custom_target(fuzzers)
+
+# aneb_fuzzer(NAME SOURCES file... LIBRARIES target...): the program tests/bin/fuzz_NAME, whose seeds
+# are in seeds/NAME/ or come from make_seeds.py, and whose dictionary, if any, is NAME.dict. Other
+# builds only note how it is compiled, for clang-tidy.
+function(aneb_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARGUMENT "" "" "SOURCES;LIBRARIES")
+  if(ANEB_FUZZ)
+    aneb_test_program(fuzz_${name} ${ARGN})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers fuzz_${name})
+  else()
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${ARGUMENT_SOURCES})
+    target_link_libraries(fuzz_${name} PRIVATE ${ARGUMENT_LIBRARIES})
+  endif()
+endfunction()
+
+aneb_fuzzer(mil SOURCES fuzz_mil.c model_file.c LIBRARIES importer)
+aneb_fuzzer(package SOURCES fuzz_package.c model_file.c LIBRARIES importer)
+aneb_fuzzer(program SOURCES fuzz_program.c LIBRARIES importer)
+aneb_fuzzer(weights SOURCES fuzz_weights.c model_file.c LIBRARIES importer)

@@ -1,0 +1,7 @@
+/* A package's protobuf, through the reader, the rewrites and the reports. */
+#include "tests/fuzz/model_file.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    exercise_main_file(SOURCE_MLMODEL, bytes, size);
+    return 0;
+}

@@ -1,0 +1,110 @@
+"""Usage: make_seeds.py FOLDER. Writes the seeds and dictionaries that are not kept as files."""
+
+import re
+import struct
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(TESTS / "system"))
+
+import package_writer as pw  # noqa: E402
+
+C_STRINGS = r'((?:"(?:[^"\\]|\\.)*"\s*)+)'
+WORD = re.compile(r"[A-Za-z_]\w+")
+
+
+def join_strings(source: str) -> str:
+    return "".join(re.findall(r'"((?:[^"\\]|\\.)*)"', source)).replace('\\"', '"')
+
+
+def programs() -> Iterator[bytes]:
+    """The cases of the cpu engine's unit tests, so that every op has a seed."""
+    for path in sorted((TESTS / "unit" / "cpu").glob("test_*.c")):
+        for inputs, body in re.findall(r"\{" + C_STRINGS + r",\s*" + C_STRINGS, path.read_text()):
+            ports = ", ".join(port.split("=")[0] for port in join_strings(inputs).split(";"))
+            results = re.findall(r"(\w+) = \w+\(\w* ?[=)]", join_strings(body))
+            if results:
+                output = "y" if "y" in results else results[-1]
+                text = f"func main<ios18>({ports}) {{ {join_strings(body)} }} -> ({output});"
+                text = re.sub(r"\b([a-z]+\d+|bool)(\[[\d,? ]*\])", r"tensor<\1, \2>", text)
+                yield f"program(1.3) {{ {text} }}".encode()
+
+
+def packages() -> Iterator[bytes]:
+    row = pw.tensor_type(pw.FP32, [1, 4])
+    rows = pw.tensor_type(pw.FP32, [None, 4])
+    weights = pw.const("w", pw.FP32, [4, 4], pw.blob(pw.FP32, [4, 4], 64))
+    linear = pw.operation("linear", {"y": rows}, x="x", weight="w", bias=pw.floats([1] * 4, [4]))
+    flexible = pw.function({"x": rows}, [weights, linear], ["y"])
+    yield pw.model({"main": flexible}, [pw.array_feature("x", [1, 4], ranges=[(1, 8), (4, 4)])])
+    listed = pw.array_feature("x", [1, 4], listed=[[1, 4], [2, 4]])
+    yield pw.model({"first": flexible, "second": flexible}, [listed], default="second")
+
+    stateful = [
+        pw.operation("read_state", {"old": row}, input="s"),
+        pw.operation("concat", {"y": rows}, values=["old", "x"], axis=pw.integers([0], [])),
+        pw.operation("write_state", {}, input="s", data="x"),
+    ]
+    inputs = {"x": row, "s": pw.state_type(pw.FP32, [1, 4])}
+    yield pw.model({"main": pw.function(inputs, stateful, ["y"])})
+
+    branch = pw.block([pw.operation("relu", {"z": row}, x="x")], ["z"])
+    results = {"label": pw.tensor_type(pw.STRING), "scores": pw.dict_type()}
+    classifier = [
+        pw.operation("cond", {"y": row}, blocks=[branch, branch], pred=pw.boolean(True)),
+        pw.operation("classify", results, probabilities="y", classes=pw.labels(list("abcd"))),
+    ]
+    yield pw.model({"main": pw.function({"x": row}, classifier, list(results), "CoreML6")})
+
+    image = pw.tensor_type(pw.FP16, [1, 3, None, None])
+    operands = {
+        "quantized_data": pw.dense(pw.INT8, [3, 1, 1], b"\x01\x02\xff"),
+        "zero_point": pw.dense(pw.INT8, [], b"\x00"),
+        "scale": pw.dense(pw.FP16, [], b"\x00\x38"),
+        "axis": pw.integers([0], []),
+    }
+    scales = {"w": pw.tensor_type(pw.FP16, [3, 1, 1])}
+    scaling = [
+        pw.operation("constexpr_affine_dequantize", scales, attributes=operands),
+        pw.operation("mul", {"y.1": image}, x="x", y="w"),
+    ]
+    feature = pw.image_feature("x", 2, 2, listed=[(2, 2), (4, 6)])
+    yield pw.model({"main": pw.function({"x": image}, scaling, ["y.1"], "CoreML7")}, [feature])
+
+
+def weight_files() -> Iterator[bytes]:
+    """Each starts with what fuzz_weights.c reads: a dtype, a count and an offset for two values."""
+    fp16, int8, uint6 = 2, 7, 15
+    on_spec, (first, second) = pw.weight_file((pw.BLOB_FP16, bytes(10)), (pw.BLOB_INT8, b"abc"))
+    yield struct.pack("<BBHBBH", fp16, 5, first, int8, 3, second) + on_spec
+    yield struct.pack("<BBHBBH", uint6, 5, 64, uint6, 4, 64) + pw.weight_file((13, b"abcd"))[0]
+    headless = struct.pack("<IIQ48x", 0xDEADBEEF, 1, 524288) + b"abcdefgh"
+    yield struct.pack("<BBHBBH", int8, 8, 0, fp16, 4, 0) + headless
+
+
+def write_seeds(folder: Path, seeds: list[bytes]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds):
+        (folder / str(number)).write_bytes(seed)
+
+
+def write_dictionary(path: Path, texts: list[bytes]) -> None:
+    words = {word for text in texts for word in WORD.findall(text.decode())}
+    extremes = ["-1", "0", "2147483647", "-2147483648", "65536", "1099511627776", "inf", "nan", "?"]
+    path.write_text("".join(f'"{word}"\n' for word in sorted(words) + extremes if len(word) < 60))
+
+
+def main(folder: Path) -> None:
+    texts = [path.read_bytes() for path in sorted((TESTS / "fuzz" / "seeds" / "mil").iterdir())]
+    texts += programs()
+    write_seeds(folder / "program", texts)
+    write_seeds(folder / "package", list(packages()))
+    write_seeds(folder / "weights", list(weight_files()))
+    for name in ("mil", "program"):
+        write_dictionary(folder / f"{name}.dict", texts)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
