@@ -1,0 +1,4 @@
+aneb_unit_test(library
+  SOURCES folder.c main.c peer.c test_connect.c test_evals.c test_jobs.c test_sources.c
+          test_weights.c
+  LIBRARIES aneb_static)
