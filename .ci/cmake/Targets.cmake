@@ -19,9 +19,13 @@ function(aneb_program name)
   install(TARGETS ${name} RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
   # Apple files compiled programs under the caller's signing identifier, so every build has the same.
   if(APPLE AND NOT CMAKE_CROSSCOMPILING)
-    add_custom_command(TARGET ${name} POST_BUILD
-      COMMAND codesign --force --sign - --identifier local.aneb.${name} $<TARGET_FILE:${name}>
-      VERBATIM)
+    set(sign codesign --force --sign - --identifier local.aneb.${name})
+    add_custom_command(TARGET ${name} POST_BUILD COMMAND ${sign} $<TARGET_FILE:${name}> VERBATIM)
+    # Stripping breaks a signature, and macOS kills a program whose signature is broken.
+    install(CODE "
+      set(folder \"${CMAKE_INSTALL_BINDIR}\")
+      cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+      execute_process(COMMAND ${sign} \"\$ENV{DESTDIR}\${folder}/${name}\" COMMAND_ERROR_IS_FATAL ANY)")
   endif()
 endfunction()
 
