@@ -179,7 +179,7 @@ int main(int count, char **arguments) {
     int status = EXIT_USAGE;
     if (read_arguments(count, arguments, &call)) {
         if (max_memory > 0)
-            memory_cap(max_memory);
+            memory_cap(max_memory, answer_exhaustion);
         status = run(&call);
     }
     if (status == EXIT_USAGE)

@@ -20,7 +20,8 @@ static uint64_t data_bytes(void) {
     return kibibytes * 1024;
 }
 
-void memory_cap(uint64_t bytes) {
+void memory_cap(uint64_t bytes, void (*exceeded)(void)) {
+    (void)exceeded;
     struct rlimit limit;
     uint64_t wanted;
     if (getrlimit(RLIMIT_DATA, &limit) != 0 ||
