@@ -3,7 +3,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-const int socket_send_flags = 0;
+/* SO_NOSIGPIPE cannot be set once the peer has gone, and older kernels ignore this flag. */
+const int socket_send_flags = MSG_NOSIGNAL;
 
 void socket_set_platform_options(int socket) {
     int on = 1;

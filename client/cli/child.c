@@ -16,7 +16,7 @@
 
 #define SHORT_LIMIT (60 * SECOND)
 
-extern char **environ;
+extern char **environ; // NOLINT(readability-redundant-declaration): macOS does not declare it.
 
 /* Returns 0 or an errno value. */
 static int spawn(const char *const *arguments, int output, pid_t *child) {
