@@ -119,13 +119,13 @@ static void fill_inputs(const snippet *test, const mil_block *body, void **buffe
     }
 }
 
-static void make_inputs_constant(mil_program *source, void **buffers) {
+static void make_inputs_constant(mil_program *source, void **buffers, size_t first) {
     mil_block *body = &source->functions[0]->body;
-    for (size_t i = 0; i < body->input_count; i++) {
+    for (size_t i = first; i < body->input_count; i++) {
         body->inputs[i]->value = arena_allocate(&source->arena, 1, sizeof(mil_value));
         *body->inputs[i]->value = (mil_value){.type = body->inputs[i]->type, .data = buffers[i]};
     }
-    body->input_count = 0;
+    body->input_count = first;
 }
 
 static snippet_result run(const snippet *test, size_t evals, bool folds) {
@@ -135,8 +135,9 @@ static snippet_result run(const snippet *test, size_t evals, bool folds) {
     void **outputs = buffers + body->input_count;
     snippet_result result = {0};
     fill_inputs(test, body, buffers, &result);
-    if (folds)
-        make_inputs_constant(source, buffers);
+    make_inputs_constant(source, buffers, folds ? 0 : body->input_count - test->constant_inputs);
+    void *ports[2 * SNIPPET_MAX_PORTS];
+    memcpy(ports, buffers, sizeof ports);
     cpu_program *program = NULL;
     cpu_binding *binding = NULL;
     error_info error = {0};
@@ -145,9 +146,9 @@ static snippet_result run(const snippet *test, size_t evals, bool folds) {
     for (size_t i = 0; i < body->output_count; i++) {
         size_t bytes = mil_type_bytes(&body->outputs[i]->type);
         outputs[i] = memset(allocate(bytes), 0x7b, bytes);
+        ports[body->input_count + i] = outputs[i];
     }
-    ck_assert_msg(cpu_bind(program, 0, folds ? outputs : buffers, &binding, &error), "%s",
-                  error.message);
+    ck_assert_msg(cpu_bind(program, 0, ports, &binding, &error), "%s", error.message);
     for (size_t i = 0; i < evals; i++)
         ck_assert_msg(cpu_eval(binding, &error), "%s", error.message);
     for (size_t i = 0; i < body->output_count; i++)

@@ -17,8 +17,9 @@ typedef struct {
     const char *inputs;
     const char *body;
     const char *outputs;
-    double tolerance; /* Times the larger of 1 and the expected value. 0 means 1e-5. */
-    int opset;        /* 0 means 18. */
+    double tolerance;       /* Times the larger of 1 and the expected value. 0 means 1e-5. */
+    int opset;              /* 0 means 18. */
+    size_t constant_inputs; /* How many of the last inputs are always constants, as weights are. */
 } snippet;
 
 typedef struct {

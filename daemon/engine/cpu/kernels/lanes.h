@@ -4,6 +4,7 @@
  *   lanes_max, lanes_min  Give NaN where their second operand is NaN.
  *   lanes_sqrt, lanes_round_half
  *   lanes_load_part       Reads at least 1 and fewer than LANES floats; the rest are 0.
+ *   lanes_even            Every other float of two vectors.
  *   lanes_transpose       Turns a square of LANES vectors over. */
 #pragma once
 
@@ -74,4 +75,8 @@ ALWAYS_INLINE lanes lanes_copy_sign(lanes magnitude, lanes sign) {
 
 ALWAYS_INLINE lanes lanes_clamp(lanes x, float low, float high) {
     return lanes_min(lanes_of(high), lanes_max(lanes_of(low), x));
+}
+
+ALWAYS_INLINE integer_lanes lanes_is_nan(lanes x) {
+    return x != x; /* NOLINT(misc-redundant-expression) */
 }

@@ -47,3 +47,8 @@ static inline void lanes_transpose(lanes rows[8]) {
         rows[i + 4] = _mm256_permute2f128_ps(fours[i], fours[i + 4], 0x31);
     }
 }
+
+static inline lanes lanes_even(lanes first, lanes second) {
+    lanes mixed = _mm256_shuffle_ps(first, second, _MM_SHUFFLE(2, 0, 2, 0));
+    return (lanes)_mm256_permute4x64_pd((__m256d)mixed, _MM_SHUFFLE(3, 1, 2, 0));
+}

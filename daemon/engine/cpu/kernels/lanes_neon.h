@@ -36,3 +36,7 @@ static inline void lanes_transpose(lanes rows[4]) {
     rows[2] = high.val[0];
     rows[3] = high.val[1];
 }
+
+static inline lanes lanes_even(lanes first, lanes second) {
+    return vuzp1q_f32(first, second);
+}

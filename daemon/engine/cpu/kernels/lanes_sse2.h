@@ -32,3 +32,7 @@ static inline lanes lanes_load_part(const float *from, size_t count) {
 static inline void lanes_transpose(lanes rows[4]) {
     _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
 }
+
+static inline lanes lanes_even(lanes first, lanes second) {
+    return _mm_shuffle_ps(first, second, _MM_SHUFFLE(2, 0, 2, 0));
+}

@@ -32,18 +32,14 @@ ALWAYS_INLINE void apply(lanes_function *function, size_t arity, size_t count, f
         apply(name##_lanes, arity, count, out, in);                                                \
     }
 
-ALWAYS_INLINE integer_lanes is_nan(lanes x) {
-    return (integer_lanes)lanes_abs(x) > 0x7f800000;
-}
-
 DEFINE_VECTOR_MAP(choose, 3, lanes_select((integer_lanes)a != 0, b, c))
 DEFINE_VECTOR_MAP(round_half, 1, lanes_round_half(a))
 DEFINE_VECTOR_MAP(add, 2, a + b)
 DEFINE_VECTOR_MAP(subtract, 2, a - b)
 DEFINE_VECTOR_MAP(multiply, 2, (a * b))
 DEFINE_VECTOR_MAP(divide, 2, a / b)
-DEFINE_VECTOR_MAP(maximum, 2, lanes_select(is_nan(a), a, lanes_max(a, b)))
-DEFINE_VECTOR_MAP(minimum, 2, lanes_select(is_nan(a), a, lanes_min(a, b)))
+DEFINE_VECTOR_MAP(maximum, 2, lanes_select(lanes_is_nan(a), a, lanes_max(a, b)))
+DEFINE_VECTOR_MAP(minimum, 2, lanes_select(lanes_is_nan(a), a, lanes_min(a, b)))
 DEFINE_VECTOR_MAP(multiply_add, 3, (a * b) + c)
 DEFINE_VECTOR_MAP(clip, 3, lanes_min(c, lanes_max(b, a)))
 DEFINE_VECTOR_MAP(equal, 2, (a == b) & 1)

@@ -173,7 +173,10 @@ static void plan_matmul(op_context *op) {
         x = op_reshape(op, x, &(cpu_shape){2, {1, x->count}});
     if (y_is_vector)
         y = op_reshape(op, y, &(cpu_shape){2, {y->count, 1}});
-    const cpu_tensor *out = op_matmul(op, x, transpose_x, y, transpose_y);
+    const cpu_tensor *out =
+        transpose_x || y_is_vector ? NULL : op_fuse_attention(op, y, transpose_y);
+    if (!out)
+        out = op_matmul(op, x, transpose_x, y, transpose_y);
     if (x_is_vector)
         out = without_axis(op, out, 2);
     op_result(op, y_is_vector ? without_axis(op, out, 1) : out);

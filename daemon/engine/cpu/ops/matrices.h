@@ -20,6 +20,10 @@ cpu_shape batch_shape(const cpu_tensor *x);
 const cpu_tensor *op_matrices(op_context *op, const cpu_tensor *x, bool transposes,
                               const cpu_shape *batch, matrix_batch *out);
 
+/* For a matmul whose x is softmax(scale * matmul(q, k) + mask), as older opsets and masked programs
+ * spell attention: its result, computed without ever holding all the scores. Otherwise NULL. */
+const cpu_tensor *op_fuse_attention(op_context *op, const cpu_tensor *value, bool transpose_value);
+
 static inline gemm_matrix matrix_at(const matrix_batch *batch, const float *words, size_t index) {
     return (gemm_matrix){words + view_locate(&batch->starts, index), batch->stride,
                          batch->is_transposed};

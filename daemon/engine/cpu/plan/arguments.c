@@ -20,6 +20,10 @@ int op_opset(const op_context *op) {
     return op->graph->function->opset_version;
 }
 
+bool op_will_run(const op_context *op) {
+    return !op->graph->on_refusal;
+}
+
 bool tensor_is_float(const cpu_tensor *x) {
     return mil_dtype_is_float(x->dtype);
 }

@@ -119,7 +119,6 @@ struct op_context {
 bool graph_plan(cpu_graph *graph, error_info *error);
 void graph_free(cpu_graph *graph);
 _Noreturn void op_escape(op_context *op, op_outcome outcome);
-const cpu_tensor *op_tensor_of(op_context *op, const mil_variable *variable);
 void op_define(op_context *op, mil_variable *variable, const cpu_tensor *x);
 bool graph_plan_block(cpu_graph *graph, const mil_block *block, error_info *error);
 

@@ -32,7 +32,7 @@ static void *duplicate(mil_arena *arena, const void *bytes, size_t size) {
     return size ? memcpy(copy, bytes, size) : copy;
 }
 
-static size_t checked_count(op_context *op, const cpu_shape *shape) {
+size_t op_count(op_context *op, const cpu_shape *shape) {
     size_t bound = 1;
     for (size_t axis = 0; axis < shape->rank; axis++) {
         if (__builtin_mul_overflow(bound, larger(shape->dims[axis], 1), &bound) ||
@@ -45,7 +45,7 @@ static size_t checked_count(op_context *op, const cpu_shape *shape) {
 
 const cpu_tensor *op_tensor(op_context *op, mil_dtype dtype, const cpu_shape *shape) {
     cpu_graph *graph = op->graph;
-    size_t count = checked_count(op, shape);
+    size_t count = op_count(op, shape);
     cpu_storage *storage = arena_allocate(&graph->arena, 1, sizeof *storage);
     op->key = hash_bytes(op->key, shape->dims, shape->rank * sizeof *shape->dims);
     *storage = (cpu_storage){.kind = count ? STORAGE_TEMPORARY : STORAGE_CONSTANT,
@@ -102,7 +102,7 @@ const cpu_tensor *op_tensor_of_value(op_context *op, const mil_value *value) {
 }
 
 const cpu_tensor *op_reshape(op_context *op, const cpu_tensor *x, const cpu_shape *shape) {
-    if (checked_count(op, shape) != x->count)
+    if (op_count(op, shape) != x->count)
         op_invalid(op, "shape %s cannot hold the %zu elements of shape %s", shape_text(shape).text,
                    x->count, shape_text(&x->shape).text);
     cpu_tensor tensor = {x->dtype, *shape, x->count, x->storage};
@@ -269,7 +269,7 @@ static bool add_transposition(op_context *op, const cpu_tensor *x, const cpu_vie
 }
 
 const cpu_tensor *op_view(op_context *op, const cpu_tensor *x, const cpu_view *view) {
-    size_t count = checked_count(op, &view->shape);
+    size_t count = op_count(op, &view->shape);
     if (count == 0)
         return op_tensor(op, x->dtype, &view->shape);
     if (!stays_within(view, x->count))

@@ -40,6 +40,9 @@ const mil_operation *op_operation(const op_context *op);
 const void *op_detail(const op_context *op);
 int op_opset(const op_context *op); /* 17 for ios17. */
 
+/* False in a check, where only types matter, and where earlier ops may have been refused. */
+bool op_will_run(const op_context *op);
+
 /* The program is wrong. The message follows the op's name: "`axis` is 4, but the rank is 2". */
 _Noreturn void op_invalid(op_context *op, const char *format, ...) PRINTF_LIKE(2);
 
@@ -60,6 +63,10 @@ const cpu_tensor *op_indices(op_context *op, const char *name); /* Of any intege
 
 /* Each tensor of a variadic argument: at least one. */
 const cpu_tensor *const *op_inputs(op_context *op, const char *name, size_t *count);
+
+/* The tensor of any variable defined so far, for an op that looks back at how its input was made.
+ */
+const cpu_tensor *op_tensor_of(op_context *op, const mil_variable *variable);
 
 bool tensor_is_float(const cpu_tensor *x);
 bool tensor_is_constant(const cpu_tensor *x);
@@ -103,6 +110,9 @@ void op_require_rank(op_context *op, const char *name, const cpu_tensor *x, size
                      size_t most);
 void op_require_shape(op_context *op, const char *name, const cpu_tensor *x,
                       const cpu_shape *shape);
+
+/* Its elements; unsupported if there are more than a tensor may have. */
+size_t op_count(op_context *op, const cpu_shape *shape);
 
 /* Adds a last axis, refusing a negative or excessive size or rank. */
 void op_append_dim(op_context *op, cpu_shape *shape, int64_t size);
