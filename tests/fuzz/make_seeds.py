@@ -84,6 +84,17 @@ def weight_files() -> Iterator[bytes]:
     yield struct.pack("<BBHBBH", int8, 8, 0, fp16, 4, 0) + headless
 
 
+def npy_files() -> Iterator[bytes]:
+    shapes = ["()", "(5,)", "(2, 3)", "(2L, 1L, 2L)", "(0, 7)"]
+    kinds = ["|b1", "|i1", ">i2", "<u4", "<i8", ">u8", "<f2", "<f4", ">f8", "<f16", "<c8"]
+    for number, kind in enumerate(kinds):
+        header = f"'descr': '{kind}', 'fortran_order': {number % 2 == 0}, 'shape': "
+        text = ("{" + header + shapes[number % len(shapes)] + ", }\n").encode()
+        version = 1 + number % 3
+        length = struct.pack("<H" if version == 1 else "<I", len(text))
+        yield b"\x93NUMPY" + bytes([version, 0]) + length + text + b"\x01" + bytes(95)
+
+
 def write_seeds(folder: Path, seeds: list[bytes]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):
@@ -102,6 +113,7 @@ def main(folder: Path) -> None:
     write_seeds(folder / "program", texts)
     write_seeds(folder / "package", list(packages()))
     write_seeds(folder / "weights", list(weight_files()))
+    write_seeds(folder / "npy", list(npy_files()))
     for name in ("mil", "program"):
         write_dictionary(folder / f"{name}.dict", texts)
 
