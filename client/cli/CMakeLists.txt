@@ -21,3 +21,10 @@ target_sources(aneb PRIVATE profile.c synthetic.c)
 target_sources(aneb PRIVATE
   child.c doctor.c doctor_checks.c doctor_report.c service.c service_${ANEB_OS}.c service_files.c)
 target_link_libraries(aneb PRIVATE iosurface service_templates)
+
+install(FILES man/aneb.1 man/anebd.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES completions/aneb.bash RENAME aneb
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES completions/_aneb DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+install(FILES completions/aneb.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+install(FILES alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/aneb)

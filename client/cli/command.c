@@ -105,8 +105,9 @@ static int take_option(command_line *line, const option_set *set, int code, cons
         return report_usage(line, "unknown option '-%c'", optopt);
     if (!option)
         return report_usage(line, "unknown option '%s'", word);
-    line->given[line->given_count++] = (given_option){option, option->value ? optarg : ""};
-    return option->value ? check_value(line, option, optarg) : EXIT_DONE;
+    const char *value = optarg && option->value ? optarg : "";
+    line->given[line->given_count++] = (given_option){option, value};
+    return option->value ? check_value(line, option, value) : EXIT_DONE;
 }
 
 /* The command is the first operand. Only common options may come before it. */
