@@ -1,8 +1,10 @@
 /* One line for each test_NAME.c, which defines add_NAME_tests(). */
 SUITE(attention)
 SUITE(convolution)
+SUITE(corpus)
 SUITE(elementwise)
 SUITE(layout)
 SUITE(matmul)
 SUITE(normalisation)
 SUITE(pooling)
+SUITE(program)

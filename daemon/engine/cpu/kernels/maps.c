@@ -92,7 +92,7 @@ static void store_half(size_t count, void *out, const void *const *in) {
 }
 
 static map_kernel *const scalar_maps[MAP_COUNT] = {
-    [MAP_COPY] = copy,
+    [MAP_MOVE] = copy,
     [MAP_FLOOR_DIVIDE] = floor_divide,
     [MAP_MODULO] = modulo,
     [MAP_POWER] = power,

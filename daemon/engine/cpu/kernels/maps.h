@@ -6,7 +6,7 @@
 
 typedef enum {
     MAP_NONE,
-    MAP_COPY,       /* Any word. */
+    MAP_MOVE,       /* Any word. */
     MAP_SELECT,     /* a ? b : c, for any words b and c. */
     MAP_ROUND_HALF, /* To the nearest float16, still held as a float. */
 

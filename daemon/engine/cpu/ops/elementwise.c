@@ -215,9 +215,9 @@ const op_row elementwise_ops[] = {
 
     {"abs", plan_unary, HOW(MAP_ABS, MAP_INTEGER_ABS)},
     {"sign", plan_unary, HOW(MAP_SIGN, MAP_INTEGER_SIGN)},
-    {"floor", plan_unary, HOW(MAP_FLOOR, MAP_COPY)},
-    {"ceil", plan_unary, HOW(MAP_CEIL, MAP_COPY)},
-    {"round", plan_unary, HOW(MAP_ROUND, MAP_COPY)},
+    {"floor", plan_unary, HOW(MAP_FLOOR, MAP_MOVE)},
+    {"ceil", plan_unary, HOW(MAP_CEIL, MAP_MOVE)},
+    {"round", plan_unary, HOW(MAP_ROUND, MAP_MOVE)},
     {"sqrt", plan_unary, HOW(MAP_SQRT)},
     {"exp", plan_unary, HOW(MAP_EXP)},
     {"exp2", plan_unary, HOW(MAP_EXP2)},

@@ -35,7 +35,7 @@ void op_assign(op_context *op, const cpu_tensor *variable, const cpu_tensor *x) 
     if (!shape_equal(&x->shape, &variable->shape))
         op_unsupported(op, "a value changes from shape %s to %s", shape_text(&variable->shape).text,
                        shape_text(&x->shape).text);
-    op_add_map(op, map_of(MAP_COPY), x, variable);
+    op_add_map(op, map_of(MAP_MOVE), x, variable);
 }
 
 op_label *op_new_label(op_context *op) {

@@ -39,7 +39,7 @@ static void add_link(chain_draft *draft, const cpu_node *node, bool is_last) {
     for (size_t i = 0; i < node->input_count; i++)
         link.operands[i] = find_slot(draft, node->inputs[i], node->views[i]);
     uint8_t slot = link.operands[0];
-    bool is_copy = node->map == map_of(MAP_COPY);
+    bool is_copy = node->map == map_of(MAP_MOVE);
     bool copies_last_link = is_copy && slot + 1U == CHAIN_MAX_INPUTS + draft->link_count;
     if (is_last ? !copies_last_link : !is_copy && !node->is_optional) {
         slot = (uint8_t)(CHAIN_MAX_INPUTS + draft->link_count);

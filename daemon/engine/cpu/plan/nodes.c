@@ -279,7 +279,7 @@ const cpu_tensor *op_view(op_context *op, const cpu_tensor *x, const cpu_view *v
         return op_reshape(op, x, &view->shape);
     const cpu_tensor *out = op_tensor(op, x->dtype, &view->shape);
     if (!add_transposition(op, x, &collapsed, out))
-        op_add_map(op, map_of(MAP_COPY), x, out)->views[0] =
+        op_add_map(op, map_of(MAP_MOVE), x, out)->views[0] =
             duplicate(op->graph->kept, &collapsed, sizeof collapsed);
     out->storage->producer->shown = duplicate(&op->graph->arena, view, sizeof *view);
     return out;

@@ -8,8 +8,8 @@ typedef struct {
 } port_maps;
 
 static const port_maps maps_by_dtype[MIL_DTYPE_COUNT] = {
-    [MIL_FP32] = {MAP_COPY, MAP_COPY},
-    [MIL_INT32] = {MAP_COPY, MAP_COPY},
+    [MIL_FP32] = {MAP_MOVE, MAP_MOVE},
+    [MIL_INT32] = {MAP_MOVE, MAP_MOVE},
     [MIL_FP16] = {MAP_LOAD_HALF, MAP_STORE_HALF},
     [MIL_BOOL] = {MAP_LOAD_BOOL, MAP_STORE_8_BITS},
     [MIL_INT8] = {MAP_LOAD_INT8, MAP_STORE_8_BITS},
