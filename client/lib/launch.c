@@ -16,8 +16,6 @@
 #define DAEMON "anebd"
 #define IDLE_SECONDS "60"
 
-extern char **environ;
-
 static bool find_near(const char *file, char out[PATH_MAX]) {
     static const char *const folders[] = {".", "../bin", ANEB_LIBRARY_TO_PROGRAMS};
     int length = (int)(strrchr(file, '/') - file);
@@ -72,7 +70,8 @@ static int spawn(char *const arguments[], int complaints, pid_t *child) {
     if (!cause) {
         cause = isolate(&actions, &attributes, complaints);
         if (!cause)
-            cause = posix_spawnp(child, arguments[0], &actions, &attributes, arguments, environ);
+            cause = posix_spawnp(child, arguments[0], &actions, &attributes, arguments,
+                                 launch_environment());
         posix_spawnattr_destroy(&attributes);
     }
     posix_spawn_file_actions_destroy(&actions);

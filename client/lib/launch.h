@@ -16,3 +16,6 @@ bool launch_find_executable(char out[PATH_MAX]);
 /* From the platform's file: keeps every descriptor above the standard three from the child.
  * Returns 0 or an errno value. */
 int launch_close_others(posix_spawn_file_actions_t *actions, short *flags);
+
+/* From the platform's file, because a macOS library cannot name `environ`. */
+char **launch_environment(void);

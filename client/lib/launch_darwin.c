@@ -1,5 +1,6 @@
 #include "client/lib/launch.h"
 
+#include <crt_externs.h>
 #include <libproc.h>
 #include <unistd.h>
 
@@ -11,4 +12,8 @@ int launch_close_others(posix_spawn_file_actions_t *actions, short *flags) {
     (void)actions;
     *flags |= POSIX_SPAWN_CLOEXEC_DEFAULT;
     return 0;
+}
+
+char **launch_environment(void) {
+    return *_NSGetEnviron();
 }

@@ -11,3 +11,7 @@ int launch_close_others(posix_spawn_file_actions_t *actions, short *flags) {
     (void)flags;
     return posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1);
 }
+
+char **launch_environment(void) {
+    return environ;
+}

@@ -2,3 +2,6 @@ aneb_unit_test(library
   SOURCES folder.c main.c peer.c test_connect.c test_evals.c test_jobs.c test_sources.c
           test_weights.c
   LIBRARIES aneb_static)
+
+# These need a daemon, so the system tests run them.
+aneb_test_program(library_live SOURCES live.c LIBRARIES aneb_shared unit_main)
