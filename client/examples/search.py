@@ -36,18 +36,21 @@ def convert() -> None:
     import coremltools
     import torch
 
-    bert = AutoModel.from_pretrained(MODEL, attn_implementation="eager").eval()
-    bert.requires_grad_(False)
     positions = torch.arange(TOKENS)[None]
     segments = torch.zeros_like(positions)
 
-    def encode(tokens: Any, mask: Any) -> Any:
-        hidden = bert.embeddings(tokens, token_type_ids=segments, position_ids=positions)
-        return bert.encoder(hidden, (1 - mask[:, None, None, :]) * MASKED)[0]
+    class Encoder(torch.nn.Module):  # type: ignore[misc]
+        def __init__(self) -> None:
+            super().__init__()
+            self.bert = AutoModel.from_pretrained(MODEL, attn_implementation="eager")
+
+        def forward(self, tokens: Any, mask: Any) -> Any:
+            hidden = self.bert.embeddings(tokens, token_type_ids=segments, position_ids=positions)
+            return self.bert.encoder(hidden, (1 - mask[:, None, None, :]) * MASKED)[0]
 
     example = (torch.ones(1, TOKENS, dtype=torch.int32), torch.ones(1, TOKENS))
     coremltools.convert(
-        torch.jit.trace(encode, example),
+        torch.jit.trace(Encoder().eval(), example),
         inputs=[
             coremltools.TensorType("tokens", (1, TOKENS), np.int32),
             coremltools.TensorType("mask", (1, TOKENS)),
