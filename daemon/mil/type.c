@@ -155,7 +155,7 @@ static void append_tensor(char out[MIL_TYPE_TEXT_SIZE], const mil_type *type) {
     char shape[MIL_TYPE_TEXT_SIZE];
     append(out, type->kind == MIL_BUFFER ? "tensor_buffer<" : "tensor<");
     append(out, mil_dtype_name(type->dtype));
-    append(out, ", ");
+    append(out, type->kind == MIL_BUFFER ? ", shape=" : ", ");
     append(out, mil_shape_text(type->shape, type->rank, shape));
     append(out, ">");
 }
