@@ -180,7 +180,9 @@ static void add_terms(const geometry *g, const description *d, int output, int t
     }
 }
 
-static void check_geometry(const geometry *g) {
+/* With all three inputs constant, each tensor is an allocation of its own, which sanitizers watch.
+ */
+static void check_geometry(const geometry *g, bool is_all_constant) {
     description d = describe(g);
     int in = g->groups * g->in_channels;
     int out = g->groups * g->out_channels;
@@ -194,7 +196,8 @@ static void check_geometry(const geometry *g) {
     char *body = format_string("fp32[?,?%s] y = conv(x = x, %s); fp32[?,?%s] z = conv_transpose("
                                "x = u, %s, output_shape = int32[%d]([%d,%d%s]));",
                                d.out, shared, d.in, shared, g->rank + 2, g->batch, in, d.in);
-    snippet_result result = snippet_run(&(snippet){inputs, body, "y; z", .constant_inputs = 1});
+    snippet_result result =
+        snippet_run(&(snippet){inputs, body, "y; z", .constant_inputs = is_all_constant ? 3 : 1});
     double *forward = allocate_array(result.inputs[1].count, sizeof *forward);
     double *backward = allocate_array(result.inputs[0].count, sizeof *backward);
     for (int i = 0; i < d.out_count * d.tap_count; i++)
@@ -210,7 +213,8 @@ static void check_geometry(const geometry *g) {
 }
 
 START_TEST(each_method_matches_plain_loops) {
-    check_geometry(&geometries[_i]);
+    check_geometry(&geometries[_i], false);
+    check_geometry(&geometries[_i], true);
 }
 END_TEST
 
@@ -218,7 +222,7 @@ START_TEST(random_geometries_match_plain_loops) {
     uint64_t seed = 7;
     for (int i = 0; i < RANDOM_GEOMETRIES; i++) {
         geometry g = random_geometry(&seed);
-        check_geometry(&g);
+        check_geometry(&g, i % 2);
     }
 }
 END_TEST

@@ -6,7 +6,7 @@
 
 enum {
     /* Each block packs the keys and values again, so it should not be short. */
-    LEAST_BLOCK_QUERIES = 96,
+    LEAST_BLOCK_QUERIES = 160,
     BLOCK_SCORES = 96 * 1024
 };
 

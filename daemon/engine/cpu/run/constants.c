@@ -14,7 +14,8 @@
 enum {
     /* Raise it when, within a release, an op comes to derive other words from the same weights. */
     CONSTANTS_VERSION = 1,
-    ALIGNMENT = 64
+    ALIGNMENT = 64,
+    SECTOR_BYTES = 512
 };
 
 typedef struct {
@@ -100,8 +101,10 @@ static bool write_entries(const constant_table *table, FILE *file, const char *p
                      fwrite(zeros, 1, padding, file) == padding;
         finish_with(constant);
     }
-    /* The name must not reach the disk before the weights do. A bare header checks itself. */
-    is_written = is_written && fflush(file) == 0 && (!table->count || fsync(fileno(file)) == 0);
+    /* The name must not reach the disk before the weights do. Within one sector, which is written
+     * whole or not at all, the header vouches for them. */
+    is_written = is_written && fflush(file) == 0 &&
+                 (table->bytes <= SECTOR_BYTES || fsync(fileno(file)) == 0);
     return is_written || FAIL_SYSTEM(error, "cannot write the prepared weights %s", path);
 }
 
