@@ -97,8 +97,29 @@ START_TEST(matches_plain_loops) {
 }
 END_TEST
 
+/* On either side of the product, and with every count of vectors that the kernel groups. */
+START_TEST(float16_weights_meet_a_few_vectors) {
+    size_t vectors = (size_t)_i / 2 + 1;
+    bool weights_are_first = _i % 2;
+    product_size size = {1, weights_are_first ? 23 : vectors, 77, weights_are_first ? vectors : 23};
+    char inputs[64];
+    snprintf(inputs, sizeof inputs,
+             weights_are_first ? "fp16[77,%zu] x; fp16[23,77] w" : "fp16[%zu,77] x; fp16[77,23] w",
+             vectors);
+    const char *body = weights_are_first ? "fp16[?,?] y = matmul(x = w, y = x);"
+                                         : "fp16[?,?] y = matmul(x = x, y = w);";
+    snippet_result result = snippet_run(&(snippet){inputs, body, "y", .constant_inputs = 1});
+    double *expected = multiply(&size, result.inputs[weights_are_first].values, false,
+                                result.inputs[!weights_are_first].values, false);
+    snippet_compare(&result.outputs[0], expected, 23 * vectors, 5e-4, inputs);
+    free(expected);
+    snippet_result_free(&result);
+}
+END_TEST
+
 void add_matmul_tests(TCase *tests) {
     ADD_LOOP(tests, gives_worked_values, cases);
     ADD_LOOP(tests, refuses_bad_arguments, bad_cases);
+    tcase_add_loop_test(tests, float16_weights_meet_a_few_vectors, 0, 2 * 17);
     tcase_add_loop_test(tests, matches_plain_loops, 0, 2 * (int)COUNT_OF(sizes));
 }

@@ -2,7 +2,7 @@
  *
  * That header gives the type `lanes`, on which C's operators work, and what they cannot say:
  *   lanes_max, lanes_min  Give NaN where their second operand is NaN.
- *   lanes_sqrt, lanes_round_half
+ *   lanes_sqrt, lanes_round_half, lanes_load_halves
  *   lanes_load_part       Reads at least 1 and fewer than LANES floats; the rest are 0.
  *   lanes_even            Every other float of two vectors.
  *   lanes_transpose       Turns a square of LANES vectors over. */

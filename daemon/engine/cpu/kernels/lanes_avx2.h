@@ -3,6 +3,7 @@
 
 #include <immintrin.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef float lanes __attribute__((vector_size(32)));
 
@@ -20,6 +21,10 @@ static inline lanes lanes_sqrt(lanes x) {
 
 static inline lanes lanes_round_half(lanes x) {
     return _mm256_cvtph_ps(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+static inline lanes lanes_load_halves(const uint16_t *from) {
+    return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)from));
 }
 
 static inline lanes lanes_load_part(const float *from, size_t count) {

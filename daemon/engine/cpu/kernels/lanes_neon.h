@@ -3,6 +3,7 @@
 
 #include <arm_neon.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef float lanes __attribute__((vector_size(16)));
 
@@ -20,6 +21,10 @@ static inline lanes lanes_sqrt(lanes x) {
 
 static inline lanes lanes_round_half(lanes x) {
     return vcvt_f32_f16(vcvt_f16_f32(x));
+}
+
+static inline lanes lanes_load_halves(const uint16_t *from) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
 }
 
 static inline lanes lanes_load_part(const float *from, size_t count) {

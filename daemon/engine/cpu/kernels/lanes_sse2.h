@@ -25,6 +25,17 @@ static inline lanes lanes_round_half(lanes x) {
     return x;
 }
 
+static inline lanes lanes_load_halves(const uint16_t *from) {
+    /* With the exponent moved but not rebiased, one product puts subnormals right too. */
+    __m128i halves =
+        _mm_unpacklo_epi16(_mm_setzero_si128(), _mm_loadl_epi64((const __m128i *)from));
+    __m128i bits = _mm_and_si128(_mm_srai_epi32(halves, 3), _mm_set1_epi32((int)0x8fffe000));
+    __m128i top = _mm_set1_epi32(0x0f800000);
+    __m128i is_special = _mm_cmpeq_epi32(_mm_and_si128(bits, top), top);
+    return _mm_or_ps((lanes)bits * 0x1p112F,
+                     (lanes)_mm_slli_epi32(_mm_srli_epi32(is_special, 24), 23));
+}
+
 static inline lanes lanes_load_part(const float *from, size_t count) {
     return (lanes){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
 }

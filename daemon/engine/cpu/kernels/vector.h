@@ -3,6 +3,13 @@
 
 #include "daemon/engine/cpu/kernels/maps.h"
 
+/* A panel of float16 weights holds PANEL_COLUMNS columns: PANEL_RUN of each in turn, then the next
+ * PANEL_RUN of each, so that it is read as one stream. Zeros fill up the last run. */
+enum {
+    PANEL_COLUMNS = 4,
+    PANEL_RUN = 8
+};
+
 /* The loops of vector_rows.c. */
 typedef struct {
     void (*fill)(cpu_word *out, cpu_word word, size_t count);
@@ -19,6 +26,10 @@ typedef struct {
 
     /* out = (in - mean) / sqrt(variance + epsilon) */
     void (*standardise)(float *out, const float *in, size_t count, float epsilon);
+
+    /* Multiplies dense rows of `depth` floats by a panel: out[row * PANEL_COLUMNS + column]. */
+    void (*multiply_panel)(float *out, const float *in, size_t rows, size_t depth,
+                           const uint16_t *panel);
 } row_kernels;
 
 enum {

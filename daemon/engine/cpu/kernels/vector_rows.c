@@ -45,11 +45,11 @@ static void transpose(float *out, size_t out_stride, const float *in, ptrdiff_t 
 }
 
 ALWAYS_INLINE float sum_of(lanes x) {
-    float sum = 0;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < LANES; i++)
-        sum += x[i];
-    return sum;
+    typedef float four __attribute__((vector_size(4 * sizeof(float))));
+    four parts[LANES / 4];
+    memcpy(parts, &x, sizeof x);
+    four sum = LANES > 4 ? parts[0] + parts[LANES / 4 - 1] : parts[0];
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
 ALWAYS_INLINE float largest_of(lanes x) {
@@ -146,10 +146,53 @@ static void standardise(float *out, const float *in, size_t count, float epsilon
     shift_and_scale(out, in, count, mean, 1 / sqrtf(variance + epsilon));
 }
 
+enum {
+    MOST_PANEL_ROWS = 3 /* With more, the sums would not fit in AVX2's registers. */
+};
+
+/* Adds the terms from `at` on: a vector of them, or `room` if that is fewer. */
+ALWAYS_INLINE void add_terms(lanes (*sums)[PANEL_COLUMNS], const float *in, size_t rows,
+                             size_t depth, const uint16_t *panel, size_t at, size_t room) {
+    const uint16_t *run = panel + at / PANEL_RUN * PANEL_RUN * PANEL_COLUMNS + at % PANEL_RUN;
+#pragma GCC unroll 4
+    for (size_t column = 0; column < PANEL_COLUMNS; column++) {
+        lanes weights = lanes_load_halves(run + column * PANEL_RUN);
+#pragma GCC unroll 3
+        for (size_t row = 0; row < rows; row++)
+            sums[row][column] += weights * lanes_load_within(in + row * depth + at, room);
+    }
+}
+
+ALWAYS_INLINE void multiply_rows(float *out, const float *in, size_t rows, size_t depth,
+                                 const uint16_t *panel) {
+    lanes sums[MOST_PANEL_ROWS][PANEL_COLUMNS] = {0};
+    size_t at = 0;
+    for (; at + LANES <= depth; at += LANES)
+        add_terms(sums, in, rows, depth, panel, at, LANES);
+    if (at < depth)
+        add_terms(sums, in, rows, depth, panel, at, depth - at);
+#pragma GCC unroll 12
+    for (size_t i = 0; i < rows * PANEL_COLUMNS; i++)
+        out[i] = sum_of(sums[i / PANEL_COLUMNS][i % PANEL_COLUMNS]);
+}
+
+static void multiply_panel(float *out, const float *in, size_t rows, size_t depth,
+                           const uint16_t *panel) {
+    for (size_t row = 0; row < rows; row += MOST_PANEL_ROWS) {
+        if (rows - row == 1)
+            multiply_rows(out + row * PANEL_COLUMNS, in + row * depth, 1, depth, panel);
+        else if (rows - row == 2)
+            multiply_rows(out + row * PANEL_COLUMNS, in + row * depth, 2, depth, panel);
+        else
+            multiply_rows(out + row * PANEL_COLUMNS, in + row * depth, 3, depth, panel);
+    }
+}
+
 const row_kernels IN_THIS_SET(rows) = {
     .fill = fill,
     .transpose = transpose,
     .exponentiate = exponentiate,
     .scale = scale,
     .standardise = standardise,
+    .multiply_panel = multiply_panel,
 };

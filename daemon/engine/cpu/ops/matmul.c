@@ -137,6 +137,10 @@ const cpu_tensor *op_matmul(op_context *op, const cpu_tensor *a, bool transpose_
         op_invalid(op, "shapes %s and %s do not multiply: %zu columns meet %zu rows",
                    shape_text(&a->shape).text, shape_text(&b->shape).text, p.a.columns, p.b.rows);
     size_t count = shape_count(&batch);
+    const cpu_tensor *thin =
+        count == 1 ? op_thin_matmul(op, stacked, transpose_a, b, transpose_b) : NULL;
+    if (thin)
+        return op_retype(op, op_reshape(op, thin, &shape), out->dtype);
     uint64_t cost = gemm_cost(p.a.rows, p.b.columns, p.a.columns);
     p.parts = gemm_parts(count, cost);
     op_step step = {multiply,

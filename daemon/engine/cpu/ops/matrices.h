@@ -20,6 +20,11 @@ cpu_shape batch_shape(const cpu_tensor *x);
 const cpu_tensor *op_matrices(op_context *op, const cpu_tensor *x, bool transposes,
                               const cpu_shape *batch, matrix_batch *out);
 
+/* For constant float16 weights that meet only a few vectors, as in decoding: a * b, in any shape.
+ * Otherwise NULL. The shapes are known to multiply. */
+const cpu_tensor *op_thin_matmul(op_context *op, const cpu_tensor *a, bool transpose_a,
+                                 const cpu_tensor *b, bool transpose_b);
+
 /* For a matmul whose x is softmax(scale * matmul(q, k) + mask), as older opsets and masked programs
  * spell attention: its result, computed without ever holding all the scores. Otherwise NULL. */
 const cpu_tensor *op_fuse_attention(op_context *op, const cpu_tensor *value, bool transpose_value);
