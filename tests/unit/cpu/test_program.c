@@ -65,6 +65,8 @@ static const bad_snippet bad_cases[] = {
     {"fp32[4] x", "fp32[4] y, fp32[4] z = relu(x = x);", CODE_INVALID_MODEL, "2 are declared"},
     {"fp32[4] x", "fp32[4] y = reul(x = x);", CODE_REFUSED,
      "model.mil:3:23: the cpu engine has no op `reul`"},
+    {"fp32[4,4] x", "fp32[4,4] y = matmul(x = x, y = x, transpose = bool(true));", CODE_REFUSED,
+     "no argument `transpose`, only: x y transpose_x transpose_y"},
     {"int64[4] x", "int64[4] y = identity(x = x);", CODE_REFUSED, "ports must be"},
 };
 

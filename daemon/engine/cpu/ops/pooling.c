@@ -4,8 +4,6 @@
 static const cpu_tensor *pool(op_context *op, const cpu_tensor *x, window_combination how,
                               cpu_window *window) {
     op_require_rank(op, "x", x, 3, 2 + WINDOW_AXES);
-    if (op_has(op, "dilations"))
-        op_invalid(op, "pools take no `dilations`");
     int64_t sizes[WINDOW_AXES];
     size_t taps[WINDOW_AXES];
     op_integers_exactly(op, "kernel_sizes", sizes, x->shape.rank - 2, 0);

@@ -34,7 +34,8 @@ static void sort_rows(void) {
     for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
         for (const op_row *row = families[i]; row->name; row++) {
             assert(row_count < MAX_ROWS);
-            rows[row_count++] = *row;
+            rows[row_count] = *row;
+            rows[row_count++].arguments = op_signature(row->name);
         }
     }
     qsort(rows, row_count, sizeof *rows, compare_rows);

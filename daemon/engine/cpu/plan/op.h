@@ -32,7 +32,8 @@ typedef struct {
     void (*plan)(op_context *op);
     /* Its results are elements of its inputs, or otherwise need no rounding to float16. */
     bool only_moves;
-    const void *detail; /* For a plan function that serves several rows. */
+    const void *detail;    /* For a plan function that serves several rows. */
+    const char *arguments; /* Left out of the tables: it is filled in from signatures.c. */
 } op_row;
 
 /* The op being planned. */

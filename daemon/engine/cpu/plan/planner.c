@@ -93,6 +93,11 @@ static void plan_operation(op_context *op, size_t unused) {
         error_set(op->error, CODE_REFUSED, "the cpu engine has no op `%s`", op->operation->name);
         op_escape(op, OP_UNSUPPORTED);
     }
+    for (size_t i = 0; i < op->operation->argument_count; i++) {
+        const char *name = op->operation->arguments[i].name;
+        if (!list_has_word(op->row->arguments, name))
+            op_unsupported(op, "it knows no argument `%s`, only: %s", name, op->row->arguments);
+    }
     op->key = hash_operation(op);
     op->row->plan(op);
     if (op->result_count != op->operation->output_count)
