@@ -1,5 +1,6 @@
 aneb_protobuf(messages aneb)
 aneb_protobuf(import_messages import messages)
+aneb_protobuf(worker_messages worker messages)
 
 # Numbers and errors only, so that it also builds where the other libraries are absent.
 add_library(base STATIC clock_${ANEB_OS}.c error.c half.c half_${ANEB_CPU}.c tensor.c text.c)

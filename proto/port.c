@@ -10,3 +10,14 @@ tensor_layout port_packed_layout(const Aneb__Port *port) {
     tensor_pack(&layout);
     return layout;
 }
+
+Aneb__Error error_to_wire(const error_info *error) {
+    Aneb__Error message = ANEB__ERROR__INIT;
+    message.code = (Aneb__Code)error->code;
+    message.message = (char *)error->message;
+    return message;
+}
+
+void error_from_wire(error_info *error, const Aneb__Error *message) {
+    error_set(error, (error_code)message->code, "%s", message->message);
+}

@@ -1,2 +1,2 @@
-add_library(engine STATIC variant.c)
+add_library(engine STATIC staging.c variant.c)
 target_link_libraries(engine PUBLIC os import_messages)

@@ -61,6 +61,13 @@ bool variant_open(const char *folder, variant *out, error_info *error) {
     return FAIL(error, CODE_IO, "%s is damaged; run `aneb cache verify`", path);
 }
 
+size_t variant_tensor_count(const variant *source) {
+    size_t count = 0;
+    for (size_t i = 0; i < source->function_count; i++)
+        count += source->functions[i].tensor_count;
+    return count;
+}
+
 void variant_close(variant *source) {
     for (size_t i = 0; i < source->function_count; i++)
         free(source->functions[i].tensors);

@@ -41,5 +41,8 @@ typedef struct {
 
 bool variant_open(const char *folder, variant *out, error_info *error);
 
+/* In all its functions together. */
+size_t variant_tensor_count(const variant *source);
+
 /* Safe on a zeroed variant. */
 void variant_close(variant *source);

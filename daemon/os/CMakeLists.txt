@@ -1,4 +1,5 @@
-add_library(os STATIC activation_${ANEB_OS}.c files.c log.c memory.c power.c)
+add_library(os STATIC activation_${ANEB_OS}.c files.c list.c log.c memory.c modified_${ANEB_OS}.c
+  process.c process_${ANEB_OS}.c seal.c table.c power.c)
 target_link_libraries(os PUBLIC proto iosurface)
 
 add_custom_target(hash_sources

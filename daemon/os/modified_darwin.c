@@ -1,0 +1,7 @@
+#include "daemon/os/modified.h"
+
+#include "proto/clock.h"
+
+int64_t modified_time(const struct stat *status) {
+    return status->st_mtimespec.tv_sec * SECOND + status->st_mtimespec.tv_nsec;
+}

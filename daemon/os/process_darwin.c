@@ -1,0 +1,42 @@
+#include "daemon/os/process.h"
+
+#include <errno.h>
+#include <libproc.h>
+#include <pthread/qos.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/event.h>
+#include <unistd.h>
+
+#include "proto/text.h"
+
+static void *await_parent(void *unused) {
+    (void)unused;
+    pid_t parent = getppid();
+    int queue = kqueue();
+    if (queue < 0)
+        return NULL;
+    struct kevent event;
+    EV_SET(&event, parent, EVFILT_PROC, EV_ADD, NOTE_EXIT, 0, NULL);
+    /* An orphan's parent is launchd, and a parent that has just gone is an error event. */
+    while (parent != 1 && kevent(queue, &event, 1, &event, 1, NULL) < 0 && errno == EINTR)
+        continue;
+    _exit(EXIT_FAILURE);
+}
+
+void process_follow_parent(void) {
+    thread_start(await_parent, NULL);
+}
+
+bool process_name(pid_t process, char *out, size_t size) {
+    char path[PROC_PIDPATHINFO_MAXSIZE];
+    const char *slash = proc_pidpath(process, path, sizeof path) > 0 ? strrchr(path, '/') : NULL;
+    if (slash)
+        text_copy(out, size, slash + 1);
+    return slash != NULL;
+}
+
+void thread_give_way(void) {
+    /* The utility and background classes would also throttle the disk, and a compile with it. */
+    pthread_set_qos_class_self_np(QOS_CLASS_DEFAULT, QOS_MIN_RELATIVE_PRIORITY);
+}

@@ -1,0 +1,167 @@
+#include "daemon/os/seal.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/os/memory.h"
+#include "daemon/os/modified.h"
+
+static const char *seal_path(path_buffer out, const char *folder, const char *suffix) {
+    snprintf(out, PATH_MAX, "%s" SEAL_SUFFIX "%s", folder, suffix);
+    return out;
+}
+
+sealed_file *seal_add(seal *record, const char *path, const char *hash, uint64_t size) {
+    bool is_full = (record->count & (record->count - 1)) == 0; /* Room doubles at powers of two. */
+    if (is_full)
+        record->files = reallocate_array(record->files, 2 * record->count + 1, sizeof(sealed_file));
+    sealed_file *file = &record->files[record->count++];
+    *file = (sealed_file){.path = copy_string(path), .size = size};
+    snprintf(file->hash, sizeof file->hash, "%s", hash);
+    return file;
+}
+
+void seal_free(seal *record) {
+    for (size_t i = 0; i < record->count; i++)
+        free(record->files[i].path);
+    free(record->files);
+    *record = (seal){0};
+}
+
+static bool write_lines(FILE *stream, const char *folder, seal *record) {
+    for (size_t i = 0; i < record->count; i++) {
+        sealed_file *file = &record->files[i];
+        path_buffer path;
+        struct stat status;
+        if (stat(path_join(path, folder, file->path), &status) != 0)
+            return false;
+        file->modified = modified_time(&status);
+        fprintf(stream, "%s %" PRIu64 " %" PRId64 " %s\n", file->hash, file->size, file->modified,
+                file->path);
+    }
+    return fflush(stream) == 0 && !ferror(stream);
+}
+
+bool seal_write(const char *folder, seal *record, error_info *error) {
+    path_buffer draft;
+    path_buffer final;
+    FILE *stream = fopen(seal_path(draft, folder, ".new"), "we");
+    bool written = stream && write_lines(stream, folder, record) &&
+                   rename(draft, seal_path(final, folder, "")) == 0;
+    if (!written) {
+        error_set_system(error, "cannot write %s", draft);
+        unlink(draft);
+    }
+    if (stream)
+        fclose(stream);
+    return written;
+}
+
+static bool hash_file(const char *path, char text[SHA256_TEXT_SIZE], uint64_t *size,
+                      error_info *error) {
+    uint8_t hash[SHA256_BYTES];
+    return sha256_of_file(path, hash, size, error) && sha256_text(hash, text);
+}
+
+typedef struct {
+    const char *folder;
+    seal record;
+    error_info *error;
+} sealing;
+
+static bool add_found_file(const char *name, const struct stat *status, void *context) {
+    sealing *work = context;
+    path_buffer path;
+    sealed_file *file = seal_add(&work->record, name, "", (uint64_t)status->st_size);
+    return hash_file(path_join(path, work->folder, name), file->hash, &file->size, work->error);
+}
+
+bool seal_create(const char *folder, error_info *error) {
+    sealing work = {.folder = folder, .error = error};
+    error_set(error, CODE_IO, "cannot list the files in %s", folder);
+    bool sealed =
+        folder_walk(folder, add_found_file, &work) && seal_write(folder, &work.record, error);
+    seal_free(&work.record);
+    return sealed;
+}
+
+static bool parse_line(char *line, seal *record) {
+    char *at = strchr(line, ' ');
+    if (!at || at - line != SHA256_TEXT_SIZE - 1)
+        return false;
+    *at = '\0';
+    uint64_t size = strtoull(at + 1, &at, 10);
+    int64_t modified = strtoll(at, &at, 10);
+    if (*at != ' ')
+        return false;
+    seal_add(record, at + 1, line, size)->modified = modified;
+    return true;
+}
+
+static bool parse_lines(char *text, size_t size, seal *record) {
+    for (char *line = text; line < text + size;) {
+        char *end = strchr(line, '\n');
+        if (!end)
+            return false;
+        *end = '\0';
+        if (!parse_line(line, record))
+            return false;
+        line = end + 1;
+    }
+    return true;
+}
+
+bool seal_read(const char *folder, seal *out, error_info *error) {
+    *out = (seal){0};
+    path_buffer path;
+    if (access(seal_path(path, folder, ""), F_OK) != 0)
+        return FAIL(error, CODE_NOT_FOUND, "%s is missing", path);
+    char *text;
+    size_t size;
+    if (!file_read(path, &text, &size, error))
+        return false;
+    bool parsed = parse_lines(text, size, out);
+    free(text);
+    if (!parsed)
+        seal_free(out);
+    return parsed || FAIL(error, CODE_IO, "%s is damaged", path);
+}
+
+static bool check_file(const char *folder, const sealed_file *file, seal_depth depth,
+                       error_info *error) {
+    path_buffer path;
+    struct stat status;
+    if (stat(path_join(path, folder, file->path), &status) != 0)
+        return FAIL(error, CODE_IO, "%s is missing", path);
+    uint64_t size = (uint64_t)status.st_size;
+    if (size != file->size) {
+        return FAIL(error, CODE_IO, "%s has %" PRIu64 " bytes, and should have %" PRIu64, path,
+                    size, file->size);
+    }
+    char hash[SHA256_TEXT_SIZE];
+    if (depth == SEAL_BY_HASH && !hash_file(path, hash, &size, error))
+        return false;
+    bool same = depth == SEAL_BY_HASH ? strcmp(hash, file->hash) == 0
+                                      : modified_time(&status) == file->modified;
+    return same || FAIL(error, CODE_IO, "%s has changed since it was stored", path);
+}
+
+bool seal_check(const char *folder, seal_depth depth, size_t *checked, error_info *error) {
+    seal record;
+    bool intact = seal_read(folder, &record, error);
+    for (size_t i = 0; intact && i < record.count; i++)
+        intact = check_file(folder, &record.files[i], depth, error);
+    if (checked)
+        *checked += record.count;
+    seal_free(&record);
+    return intact;
+}
+
+void seal_remove_folder(const char *folder) {
+    path_buffer path;
+    unlink(seal_path(path, folder, ""));
+    remove_tree(folder);
+}

@@ -1,0 +1,49 @@
+/* A seal records the files of a folder that must not change, so that damage is noticed before they
+ * are used. It is the file FOLDER.seal beside the folder, with a line for each file:
+ *
+ *   SHA256 SIZE MODIFIED_NANOSECONDS PATH
+ *
+ * It is written last, so a folder with a seal is whole. This is a stored format. */
+#pragma once
+
+#include "daemon/os/files.h"
+#include "proto/sha256.h"
+
+#define SEAL_SUFFIX ".seal"
+
+typedef struct {
+    char *path;
+    char hash[SHA256_TEXT_SIZE];
+    uint64_t size;
+    int64_t modified;
+} sealed_file;
+
+typedef struct {
+    sealed_file *files;
+    size_t count;
+} seal;
+
+/* Appends a file, with a copy of its path. */
+sealed_file *seal_add(seal *record, const char *path, const char *hash, uint64_t size);
+
+/* Records each file's present date, and writes the seal. */
+bool seal_write(const char *folder, seal *record, error_info *error);
+
+/* Hashes everything in the folder, and writes the seal. */
+bool seal_create(const char *folder, error_info *error);
+
+/* CODE_NOT_FOUND if the folder has none. */
+bool seal_read(const char *folder, seal *out, error_info *error);
+
+typedef enum {
+    SEAL_BY_DATE,
+    SEAL_BY_HASH
+} seal_depth;
+
+/* Compares the files with the seal, always by size. Adds their number to *checked, if given. */
+bool seal_check(const char *folder, seal_depth depth, size_t *checked, error_info *error);
+
+/* Removes the seal, then the folder. */
+void seal_remove_folder(const char *folder);
+
+void seal_free(seal *record);

@@ -1,0 +1,13 @@
+add_library(board STATIC board.c)
+target_link_libraries(board PUBLIC base)
+
+add_library(policy STATIC residency.c scheduler.c)
+target_link_libraries(policy PUBLIC os)
+
+add_library(worker STATIC
+  compiler.c control.c dispatch.c lane.c loader.c plan.c program.c report.c step.c surface.c
+  usage.c worker.c)
+target_link_libraries(worker PUBLIC board engine iosurface policy worker_messages)
+
+aneb_program(aneb-worker main.c)
+target_link_libraries(aneb-worker PRIVATE ane_engine build_id cpu_engine worker)

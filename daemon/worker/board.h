@@ -1,0 +1,110 @@
+/* The board: memory that the broker shares with a device's worker, and with no client.
+ *
+ * Evals bypass the broker, so the worker posts here what it is doing and what it has done. The
+ * broker reads it without asking, which is how it reports on a worker that hangs and knows what
+ * killed one that died. It outlives workers. One thread writes each field at a time. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "proto/clock.h"
+
+enum {
+    BOARD_APPS = 8192,
+    BOARD_RECENT_SECONDS = 10,
+    BOARD_LATENCY_BUCKETS = 256,
+    BOARD_RIVALS = 4,
+    BOARD_TRACE_EVENTS = 1 << 15,
+    BOARD_NAME_SIZE = 48,
+};
+
+/* The worker's threads that call the engine. */
+typedef enum {
+    POST_FIRST_EVAL,
+    POST_SECOND_EVAL,
+    POST_LOAD,
+    POST_COMPILE,
+    POST_COUNT
+} board_post;
+
+typedef _Atomic int64_t board_number;
+
+typedef struct {
+    board_number since; /* 0 while the thread is not in the engine. */
+    board_number program;
+    board_number app;
+    board_number is_unproven; /* The program has yet to finish an eval in this worker. */
+} board_activity;
+
+typedef struct {
+    board_number key;
+    board_number time;
+} board_tally;
+
+typedef struct {
+    board_number evals;
+    board_number errors;
+    board_number reloads;
+    board_number device_time;
+    board_number queue_time;
+    board_tally recent[BOARD_RECENT_SECONDS + 1]; /* Device time, by the clock's second. */
+    board_tally rivals[BOARD_RIVALS];             /* Time spent waiting, by the app that ran. */
+    board_number latencies[BOARD_LATENCY_BUCKETS];
+} board_usage;
+
+typedef struct {
+    int64_t start;
+    int64_t duration;
+    uint32_t app;
+    uint16_t kind; /* A TraceKind. */
+    uint16_t code;
+    char program[BOARD_NAME_SIZE];
+} board_event;
+
+typedef struct {
+    board_activity activities[POST_COUNT];
+    board_number crashed_post; /* One more than the post whose thread took a fatal signal. */
+    board_number recycled_for; /* The program for which a worker last retired to free slots. */
+    board_number loads;
+    board_number compiles;
+    board_number loaded_programs;
+    board_number loaded_bytes;
+    board_usage total;
+
+    /* A ring from the worker to the broker. */
+    board_number is_tracing;
+    board_number events_written;
+    board_number events_read;
+    board_number events_dropped;
+    board_event events[BOARD_TRACE_EVENTS];
+
+    board_usage apps[BOARD_APPS];
+} board;
+
+static inline int64_t board_get(const board_number *number) {
+    return atomic_load_explicit(number, memory_order_acquire);
+}
+
+static inline void board_set(board_number *number, int64_t value) {
+    atomic_store_explicit(number, value, memory_order_release);
+}
+
+static inline void board_add(board_number *number, int64_t amount) {
+    board_set(number, board_get(number) + amount);
+}
+
+void board_add_device_time(board_usage *usage, int64_t time, int64_t now);
+void board_add_latency(board_usage *usage, int64_t latency);
+void board_add_wait(board_usage *usage, uint32_t rival, int64_t time);
+
+/* Device time in the window that ends now, and that window's length. */
+int64_t board_recent_time(const board_usage *usage, int64_t now);
+int64_t board_recent_window(int64_t now);
+
+/* The latency that `fraction` of evals stayed within, or 0 before the first. */
+int64_t board_latency(const board_usage *usage, double fraction);
+
+/* The app that this one waited behind for longest, if any. */
+bool board_worst_rival(const board_usage *usage, uint32_t *rival);

@@ -1,0 +1,127 @@
+#include "daemon/worker/compiler.h"
+
+#include <time.h>
+
+#include "daemon/os/log.h"
+#include "daemon/os/process.h"
+#include "daemon/os/seal.h"
+#include "daemon/worker/loader.h"
+#include "daemon/worker/report.h"
+
+/* A failed compile can restart Apple's compiler service, which the whole machine shares. So after a
+ * few, an app must pause between compiles, for longer each time, while other apps go ahead. */
+enum {
+    FREE_FAILURES = 3,
+    MOST_DOUBLINGS = 16
+};
+#define FIRST_PAUSE (100 * MILLISECOND)
+#define FAILURE_MEMORY (60 * SECOND)
+
+typedef struct {
+    unsigned failures;
+    int64_t failed_at;
+} failure_record;
+
+static failure_record records[BOARD_APPS];
+static list queue; /* A program in it holds a reference. */
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+
+void compiler_want(program *subject) {
+    subject->state = PROGRAM_COMPILING;
+    list_append(&queue, &subject->queue_link, program_retain(subject));
+    pthread_cond_signal(&changed);
+}
+
+static int64_t paused_until(uint32_t app) {
+    const failure_record *record = &records[app];
+    if (record->failures < FREE_FAILURES)
+        return 0;
+    unsigned doublings = record->failures - FREE_FAILURES;
+    int64_t pause = FIRST_PAUSE << (doublings < MOST_DOUBLINGS ? doublings : MOST_DOUBLINGS);
+    int64_t longest = worker.longest_compile_pause;
+    return record->failed_at + (pause < longest ? pause : longest);
+}
+
+static void note_failure(uint32_t app, int64_t now) {
+    failure_record *record = &records[app];
+    record->failures = now - record->failed_at < FAILURE_MEMORY ? record->failures + 1 : 1;
+    record->failed_at = now;
+}
+
+/* The oldest program of the highest class whose app is not pausing. */
+static program *choose(int64_t now, int64_t *retry_at) {
+    program *best = NULL;
+    *retry_at = NEVER;
+    FOR_EACH (program, subject, &queue, queue_link) {
+        int64_t ready_at = paused_until(subject->wanted_by.app);
+        if (ready_at > now)
+            *retry_at = ready_at < *retry_at ? ready_at : *retry_at;
+        else if (!best || subject->wanted_by.rank < best->wanted_by.rank)
+            best = subject;
+    }
+    return best;
+}
+
+static bool compile_and_seal(const program *subject, error_info *error) {
+    path_buffer folder;
+    program_engine_folder(subject, folder);
+    return folder_create(folder, error) && worker.engine->compile(&subject->source, error) &&
+           seal_create(folder, error);
+}
+
+static void compile(program *subject) {
+    uint32_t app = subject->wanted_by.app;
+    int64_t start = clock_now();
+    error_info error;
+    report_enter(POST_COMPILE, subject, app, start);
+    worker_unlock();
+    bool compiled = compile_and_seal(subject, &error);
+    int64_t end = clock_now();
+    log_write(LOG_LEVEL_INFO, "%s %s in %.3f s", compiled ? "compiled" : "failed to compile",
+              subject->name, (double)(end - start) / SECOND);
+    worker_lock();
+    report_leave(POST_COMPILE);
+    report_event(ANEB__TRACE_KIND__TRACE_KIND_COMPILE, subject, app, start, end,
+                 compiled ? CODE_OK : error.code);
+    if (compiled) {
+        board_add(&worker.board->compiles, 1);
+        subject->just_compiled = true;
+        loader_resume(subject);
+    } else {
+        note_failure(app, end);
+        program_settle(subject, &error);
+    }
+}
+
+static void await_change(int64_t now, int64_t until) {
+    if (until == NEVER) {
+        pthread_cond_wait(&changed, &worker.lock);
+        return;
+    }
+    struct timespec calendar;
+    timespec_get(&calendar, TIME_UTC);
+    int64_t end = calendar.tv_sec * SECOND + calendar.tv_nsec + (until - now);
+    pthread_cond_timedwait(&changed, &worker.lock, &(struct timespec){end / SECOND, end % SECOND});
+}
+
+static void *run_compiler(void *unused) {
+    thread_give_way();
+    worker_lock();
+    for (;;) {
+        int64_t now = clock_now();
+        int64_t retry_at;
+        program *subject = choose(now, &retry_at);
+        if (!subject) {
+            await_change(now, retry_at);
+            continue;
+        }
+        list_remove(&subject->queue_link);
+        compile(subject);
+        program_release(subject);
+    }
+    return unused;
+}
+
+void compiler_start(void) {
+    thread_start(run_compiler, NULL);
+}

@@ -1,0 +1,17 @@
+/* How the broker runs aneb-worker. Its options are in main.c, its messages in proto/worker.proto.
+ */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    WORKER_CONTROL_DESCRIPTOR = 3,
+    WORKER_BOARD_DESCRIPTOR = 4,
+    /* The worker left on purpose, with no eval running, and wants to be replaced. */
+    EXIT_RETIRED = 75,
+};
+
+/* A lane can name only plans of its own session, because the worker supplies the upper half. */
+static inline uint64_t plan_key(uint32_t session, uint32_t handle) {
+    return (uint64_t)session << 32 | handle;
+}

@@ -1,0 +1,299 @@
+#include "daemon/worker/lane.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "daemon/os/memory.h"
+#include "daemon/worker/interface.h"
+#include "daemon/worker/loader.h"
+#include "daemon/worker/report.h"
+#include "daemon/worker/usage.h"
+#include "proto/poller.h"
+#include "proto/shm.h"
+#include "proto/text.h"
+
+enum {
+    /* Each sleep allows one ring. These cover any that were meant for an earlier worker. */
+    SPARE_RINGS = 256,
+    MOST_RELOADS = 2,
+};
+
+/* How far back a producer's claim of when it submitted is believed. */
+#define OLDEST_SUBMISSION (3600 * SECOND)
+
+static void stop_awaiting(lane_eval *eval) {
+    if (!eval->awaited)
+        return;
+    eval->awaited->slot.awaited--;
+    eval->awaited = NULL;
+    loader_reconsider();
+}
+
+static void drop_eval(lane *queue) {
+    stop_awaiting(&queue->eval);
+    if (queue->eval.plan)
+        plan_release(queue->eval.plan);
+    queue->eval = (lane_eval){0};
+}
+
+/* A running step keeps its eval until it ends. */
+static void close_lane(lane *queue) {
+    if (!queue->is_closed)
+        poller_remove(worker.doorbells, queue->doorbell);
+    queue->is_closed = true;
+    list_remove(&queue->awake_link);
+    if (queue->flow.state == FLOW_RUNNING)
+        return;
+    scheduler_withdraw(&worker.scheduler, &queue->flow);
+    drop_eval(queue);
+    if (!queue->is_removed)
+        return;
+    scheduler_leave(&worker.scheduler, &queue->flow);
+    shm_unmap(queue->memory, sizeof *queue->memory);
+    close(queue->doorbell);
+    free(queue);
+}
+
+static void reject_lane(lane *queue, const char *fault) {
+    error_info error;
+    error_set(&error, CODE_PROTOCOL, "the session's lane %s; only libaneb may touch it", fault);
+    report_lane_fault(queue->session, &error);
+    close_lane(queue);
+}
+
+static void wake_lane(lane *queue, int64_t now) {
+    atomic_store(&queue->memory->worker_sleeps, 0);
+    queue->active_at = now;
+    list_append(&worker.awake_lanes, &queue->awake_link, queue);
+}
+
+static bool attach(lane *queue, int memory, error_info *error) {
+    void *base;
+    if (!shm_map(memory, sizeof *queue->memory, &base, error))
+        return false;
+    queue->memory = base;
+    queue->done = atomic_load(&queue->memory->done);
+    queue->known_submitted = queue->done;
+    /* An earlier worker may have died between a result and its ring. */
+    atomic_store(&queue->memory->producer_sleeps, 1);
+    lane_wake(&queue->memory->producer_sleeps, queue->doorbell);
+    return poller_add(worker.doorbells, queue->doorbell, queue->session, error);
+}
+
+void lane_set(const Aneb__SetLane *command, int memory, int *doorbell) {
+    lane *queue = table_find(&worker.lanes, command->session);
+    bool is_new = !queue;
+    if (is_new) {
+        queue = allocate(sizeof *queue);
+        *queue = (lane){.session = command->session, .spare_rings = SPARE_RINGS};
+        queue->flow.owner = queue;
+        table_put(&worker.lanes, command->session, queue);
+    }
+    queue->owner = requester_from(command->app, command->priority);
+    scheduler_join(&worker.scheduler, &queue->flow, command->app, queue->owner.rank,
+                   command->weight);
+    if (!is_new)
+        return;
+    queue->doorbell = *doorbell;
+    *doorbell = -1;
+    error_info error;
+    if (attach(queue, memory, &error)) {
+        wake_lane(queue, clock_now());
+    } else {
+        report_lane_fault(queue->session, &error);
+        close_lane(queue);
+    }
+}
+
+void lane_remove(uint32_t session) {
+    lane *queue = table_remove(&worker.lanes, session);
+    assert(queue);
+    queue->is_removed = true;
+    close_lane(queue);
+}
+
+void lane_answer(uint32_t session, int64_t now) {
+    lane *queue = table_find(&worker.lanes, session);
+    if (!queue || queue->is_closed)
+        return;
+    int rings = lane_drain(queue->doorbell);
+    queue->spare_rings -= rings;
+    if (rings < 0)
+        close_lane(queue);
+    else if (queue->spare_rings < 0)
+        reject_lane(queue, "keeps ringing for no reason");
+    else
+        wake_lane(queue, now);
+}
+
+bool lane_sleep(lane *queue) {
+    queue->spare_rings += queue->spare_rings < SPARE_RINGS;
+    atomic_store(&queue->memory->worker_sleeps, 1);
+    if (atomic_load(&queue->memory->submitted) != queue->done)
+        return false;
+    list_remove(&queue->awake_link);
+    return true;
+}
+
+static lane_slot *oldest_slot(const lane *queue) {
+    return &queue->memory->slots[queue->done % LANE_DEPTH];
+}
+
+static void complete(lane *queue, const error_info *error, int64_t now) {
+    lane_memory *memory = queue->memory;
+    lane_slot *slot = oldest_slot(queue);
+    int64_t latency = now - queue->eval.submitted_at;
+    int64_t run_time = queue->eval.run_time;
+    slot->code = error ? error->code : CODE_OK;
+    slot->queue_time = latency - run_time;
+    slot->run_time = run_time;
+    if (error)
+        text_copy(memory->messages[queue->done % LANE_DEPTH], LANE_MESSAGE_SIZE, error->message);
+    usage_count_eval(queue->owner.app, latency, run_time, error, now);
+    queue->done++;
+    if (!queue->eval.has_started)
+        atomic_store_explicit(&memory->started, queue->done, memory_order_relaxed);
+    atomic_store(&memory->done, queue->done);
+    lane_wake(&memory->producer_sleeps, queue->doorbell);
+    queue->active_at = now;
+    drop_eval(queue);
+}
+
+static bool has_request(lane *queue) {
+    if (queue->known_submitted == queue->done)
+        queue->known_submitted = atomic_load(&queue->memory->submitted);
+    if (queue->known_submitted - queue->done > LANE_DEPTH)
+        reject_lane(queue, "has impossible counters");
+    return !queue->is_closed && queue->known_submitted != queue->done;
+}
+
+static bool copy_request(lane *queue, int64_t now, error_info *error) {
+    lane_slot *slot = oldest_slot(queue);
+    lane_eval *eval = &queue->eval;
+    int64_t claimed = atomic_load_explicit(&slot->submitted_at, memory_order_relaxed);
+    eval->submitted_at = claimed <= now && claimed > now - OLDEST_SUBMISSION ? claimed : now;
+    eval->ready_at = eval->submitted_at;
+    eval->latest_start = atomic_load_explicit(&slot->latest_start, memory_order_relaxed);
+    if (atomic_load_explicit(&slot->must_be_zero, memory_order_relaxed) != 0)
+        return FAIL(error, CODE_UNSUPPORTED, "the eval uses a newer feature; upgrade the daemon");
+    uint32_t handle = atomic_load_explicit(&slot->plan, memory_order_relaxed);
+    eval->plan = table_find(&worker.plans, plan_key(queue->session, handle));
+    if (!eval->plan)
+        return FAIL(error, CODE_CANCELLED, "the eval's plan was freed before it started");
+    eval->plan->references++;
+    return true;
+}
+
+static bool may_start(const lane *queue, int64_t now, error_info *error) {
+    if (queue->eval.plan->is_removed)
+        return FAIL(error, CODE_CANCELLED, "the eval's plan was freed before it started");
+    if (atomic_load_explicit(&oldest_slot(queue)->cancelled, memory_order_relaxed))
+        return FAIL(error, CODE_CANCELLED, "the eval was cancelled before it started");
+    if (now > queue->eval.latest_start) {
+        return FAIL(error, CODE_EXPIRED,
+                    "the eval's deadline passed before it could start; allow it longer, or use a "
+                    "higher priority");
+    }
+    return true;
+}
+
+static program *next_program(const lane_eval *eval) {
+    return eval->plan->steps[eval->next_step].program;
+}
+
+static bool may_go_on(const lane *queue, int64_t now, error_info *error) {
+    const lane_eval *eval = &queue->eval;
+    const program *subject = next_program(eval);
+    if (!eval->has_started && !may_start(queue, now, error))
+        return false;
+    if (subject->quarantine)
+        return FAIL(error, CODE_QUARANTINED, "%s", subject->quarantine);
+    if (eval->awaited && eval->known_failures != subject->failure_count)
+        return FAIL(error, subject->failure->code, "%s", subject->failure->message);
+    return true;
+}
+
+static lane_status offer_step(lane *queue) {
+    lane_eval *eval = &queue->eval;
+    program *subject = next_program(eval);
+    if (subject->state == PROGRAM_LOADED) {
+        scheduler_offer(&worker.scheduler, &queue->flow, eval->submitted_at);
+        return LANE_BUSY;
+    }
+    if (!eval->awaited) {
+        eval->awaited = subject;
+        eval->known_failures = subject->failure_count;
+        subject->slot.awaited++;
+        usage_count_reload(queue->owner.app);
+    }
+    scheduler_withdraw(&worker.scheduler, &queue->flow);
+    loader_want(subject, queue->owner);
+    return LANE_AWAITS_LOAD;
+}
+
+lane_status lane_survey(lane *queue, int64_t now) {
+    if (queue->flow.state == FLOW_RUNNING)
+        return LANE_BUSY;
+    /* Bounded, or a producer of nothing but failures could keep the thread here. */
+    for (int failures = 0; failures < LANE_DEPTH; failures++) {
+        if (!queue->eval.plan && !has_request(queue))
+            return LANE_EMPTY;
+        error_info error;
+        if ((queue->eval.plan || copy_request(queue, now, &error)) && may_go_on(queue, now, &error))
+            return offer_step(queue);
+        scheduler_withdraw(&worker.scheduler, &queue->flow);
+        complete(queue, &error, now);
+    }
+    return LANE_EMPTY;
+}
+
+step *lane_begin_step(lane *queue, int64_t now) {
+    lane_eval *eval = &queue->eval;
+    step *work = &eval->plan->steps[eval->next_step];
+    program *subject = work->program;
+    /* Published before the engine writes anything, so that a crash cannot lead to a second run. */
+    if (!eval->has_started)
+        atomic_store(&queue->memory->started, queue->done + 1);
+    eval->has_started = true;
+    subject->running_count++;
+    stop_awaiting(eval);
+    if (!work->bound_link.owner)
+        list_append(&subject->bound_steps, &work->bound_link, work);
+    residency_touch(&worker.residency, &subject->slot, queue->owner.rank, now);
+    scheduler_start(&worker.scheduler, &queue->flow, now);
+    report_event(ANEB__TRACE_KIND__TRACE_KIND_QUEUE, subject, queue->owner.app, eval->ready_at, now,
+                 CODE_OK);
+    return work;
+}
+
+/* Returns whether the eval is over. */
+static bool take_outcome(lane_eval *eval, const error_info *error) {
+    program *subject = next_program(eval);
+    if (!error) {
+        subject->is_proven = true;
+        eval->reloads = 0;
+        return ++eval->next_step == eval->plan->step_count;
+    }
+    if (error->code != CODE_NOT_FOUND)
+        return true;
+    loader_unload(subject); /* The device forgot the load and ran nothing, so the step can retry. */
+    return ++eval->reloads > MOST_RELOADS;
+}
+
+void lane_end_step(lane *queue, const error_info *error, int64_t now) {
+    lane_eval *eval = &queue->eval;
+    program *subject = next_program(eval);
+    int64_t time = scheduler_finish(&worker.scheduler, &queue->flow, now);
+    eval->run_time += time;
+    eval->ready_at = now;
+    subject->running_count--;
+    loader_reconsider();
+    usage_count_time(queue->owner.app, time, now);
+    report_event(ANEB__TRACE_KIND__TRACE_KIND_EVAL, subject, queue->owner.app, now - time, now,
+                 error ? error->code : CODE_OK);
+    if (take_outcome(eval, error))
+        complete(queue, error, now);
+    if (queue->is_closed)
+        close_lane(queue);
+}

@@ -1,0 +1,243 @@
+#include "daemon/worker/loader.h"
+
+#include <stdlib.h>
+
+#include "daemon/os/log.h"
+#include "daemon/os/memory.h"
+#include "daemon/os/process.h"
+#include "daemon/os/seal.h"
+#include "daemon/worker/compiler.h"
+#include "daemon/worker/dispatch.h"
+#include "daemon/worker/plan.h"
+#include "daemon/worker/report.h"
+
+typedef struct {
+    list_link link;
+    uint64_t id;
+    char *folder;
+} purge_command;
+
+/* A program in either queue holds a reference. */
+static list wanted;
+static list leaving;
+static list purges;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static bool has_unloaded;
+
+void loader_reconsider(void) {
+    if (wanted.count > 0 || leaving.count > 0)
+        pthread_cond_signal(&changed);
+}
+
+void loader_resume(program *subject) {
+    subject->state = PROGRAM_WANTED;
+    list_append(&wanted, &subject->queue_link, program_retain(subject));
+    loader_reconsider();
+}
+
+void loader_want(program *subject, requester asker) {
+    if (subject->state == PROGRAM_COLD || asker.rank < subject->wanted_by.rank)
+        subject->wanted_by = asker;
+    if (subject->state == PROGRAM_COLD)
+        loader_resume(subject);
+}
+
+void loader_unload(program *subject) {
+    if (subject->state != PROGRAM_LOADED)
+        return;
+    subject->state = PROGRAM_LEAVING;
+    list_append(&leaving, &subject->queue_link, program_retain(subject));
+    loader_reconsider();
+}
+
+void loader_purge(uint64_t command_id, const char *folder) {
+    purge_command *command = allocate(sizeof *command);
+    command->id = command_id;
+    command->folder = copy_string(folder);
+    list_append(&purges, &command->link, command);
+    pthread_cond_signal(&changed);
+}
+
+static void post_residency(void) {
+    board_set(&worker.board->loaded_programs, (int64_t)worker.residency.loaded.count);
+    board_set(&worker.board->loaded_bytes, (int64_t)worker.residency.loaded_bytes);
+}
+
+static void unload(program *subject) {
+    while (subject->bound_steps.first)
+        step_unbind(list_item(subject->bound_steps.first));
+    report_enter(POST_LOAD, subject, subject->wanted_by.app, clock_now());
+    worker_unlock();
+    worker.engine->unload(subject->loaded);
+    worker_lock();
+    report_leave(POST_LOAD);
+    has_unloaded = true;
+    subject->loaded = NULL;
+    subject->state = PROGRAM_COLD;
+    residency_remove(&worker.residency, &subject->slot);
+    post_residency();
+    if (subject->warm_commands.count > 0 || subject->slot.awaited > 0)
+        loader_resume(subject);
+}
+
+static bool unload_next(void) {
+    FOR_EACH (program, subject, &leaving, queue_link) {
+        if (subject->running_count == 0) {
+            list_remove(&subject->queue_link);
+            unload(subject);
+            program_release(subject);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool purge_next(void) {
+    purge_command *command = leaving.count == 0 ? list_take(&purges) : NULL;
+    if (!command)
+        return false;
+    report_enter(POST_LOAD, NULL, 0, clock_now());
+    worker_unlock();
+    worker.engine->purge(command->folder);
+    report_done(command->id);
+    free(command->folder);
+    free(command);
+    worker_lock();
+    report_leave(POST_LOAD);
+    return true;
+}
+
+/* Runs without the lock. Files are checked at every load, since a model's handle can be far older.
+ */
+static bool load_checked(program *subject, engine_program **out, error_info *error) {
+    if (!seal_check(subject->folder, SEAL_BY_DATE, NULL, error)) {
+        return FAIL(error, CODE_IO, "the cache is damaged (%s); load the model again to repair it",
+                    error->message);
+    }
+    if (!subject->source.folder && !variant_open(subject->folder, &subject->source, error))
+        return false;
+    path_buffer compiled;
+    if (!seal_check(program_engine_folder(subject, compiled), SEAL_BY_DATE, NULL, error)) {
+        seal_remove_folder(compiled);
+        error->code = CODE_NOT_FOUND;
+        return false;
+    }
+    return worker.engine->load(&subject->source, subject->just_compiled, out, error);
+}
+
+static bool load(program *subject, error_info *error) {
+    uint32_t app = subject->wanted_by.app;
+    int64_t start = clock_now();
+    engine_program *loaded = NULL;
+    report_enter(POST_LOAD, subject, app, start);
+    worker_unlock();
+    bool succeeded = load_checked(subject, &loaded, error);
+    worker_lock();
+    report_leave(POST_LOAD);
+    if (!succeeded)
+        return false;
+    subject->loaded = loaded;
+    residency_add(&worker.residency, &subject->slot, worker.engine->resident_bytes(loaded));
+    post_residency();
+    board_add(&worker.board->loads, 1);
+    report_event(ANEB__TRACE_KIND__TRACE_KIND_LOAD, subject, app, start, clock_now(), CODE_OK);
+    return true;
+}
+
+/* Returns whether room is on its way. */
+static bool make_room(const program *subject) {
+    if (leaving.count > 0)
+        return true;
+    bool worth_waiting;
+    resident *victim =
+        residency_victim(&worker.residency, subject->wanted_by.rank, clock_now(), &worth_waiting);
+    if (victim)
+        loader_unload(victim->owner);
+    return victim || worth_waiting;
+}
+
+/* The framework may keep slots that were given back until its process ends. */
+static bool recycle_worker(const program *subject) {
+    if (!has_unloaded || board_get(&worker.board->recycled_for) == subject->id)
+        return false;
+    log_write(LOG_LEVEL_INFO, "the device is full with nothing left to evict; starting afresh");
+    board_set(&worker.board->recycled_for, subject->id);
+    dispatch_retire();
+    return true;
+}
+
+static void await_change(void) {
+    bool can_unload = false;
+    FOR_EACH (program, subject, &leaving, queue_link)
+        can_unload |= subject->running_count == 0;
+    if (!can_unload)
+        pthread_cond_wait(&changed, &worker.lock);
+}
+
+static void conclude(program *subject, error_info *error) {
+    list_remove(&subject->queue_link);
+    if (error && error->code == CODE_NOT_FOUND && !subject->just_compiled) {
+        compiler_want(subject);
+    } else {
+        if (error && error->code == CODE_NOT_FOUND)
+            error->code = CODE_DEVICE;
+        program_settle(subject, error);
+    }
+    program_release(subject);
+}
+
+/* A program stays in the queue while room is made for it, so a higher class can still overtake. */
+static void try_to_load(program *subject) {
+    /* If only pinned programs are left, the device itself has the last word. */
+    bool fits = residency_has_room(&worker.residency, subject->slot.bytes);
+    if (!fits && make_room(subject)) {
+        await_change();
+        return;
+    }
+    error_info error;
+    bool loaded = load(subject, &error);
+    if (!loaded && error.code == CODE_BUSY && (make_room(subject) || recycle_worker(subject)))
+        await_change();
+    else
+        conclude(subject, loaded ? NULL : &error);
+}
+
+/* A first load is the only way to learn a program's size, so the budget is also kept afterwards. */
+static bool trim_to_budget(void) {
+    residency *policy = &worker.residency;
+    if (leaving.count > 0 || policy->loaded.count < 2 ||
+        policy->loaded_bytes <= policy->byte_budget)
+        return false;
+    bool worth_waiting;
+    resident *victim = residency_victim(policy, CLASS_BACKGROUND, clock_now(), &worth_waiting);
+    if (victim)
+        loader_unload(victim->owner);
+    return victim != NULL;
+}
+
+static program *most_wanted(void) {
+    program *best = NULL;
+    FOR_EACH (program, subject, &wanted, queue_link) {
+        if (!best || subject->wanted_by.rank < best->wanted_by.rank)
+            best = subject;
+    }
+    return best;
+}
+
+static void *run_loader(void *unused) {
+    worker_lock();
+    for (;;) {
+        if (unload_next() || purge_next() || trim_to_budget())
+            continue;
+        program *subject = dispatch_is_retiring() ? NULL : most_wanted();
+        if (subject)
+            try_to_load(subject);
+        else
+            pthread_cond_wait(&changed, &worker.lock);
+    }
+    return unused;
+}
+
+void loader_start(void) {
+    thread_start(run_loader, NULL);
+}

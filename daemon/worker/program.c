@@ -1,0 +1,149 @@
+#include "daemon/worker/program.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "daemon/os/files.h"
+#include "daemon/os/memory.h"
+#include "daemon/worker/dispatch.h"
+#include "daemon/worker/loader.h"
+#include "daemon/worker/report.h"
+#include "proto/text.h"
+
+typedef struct {
+    list_link link;
+    uint64_t id;
+} warm_command;
+
+static program *add_program(const Aneb__SetProgram *command) {
+    program *subject = allocate(sizeof *subject);
+    subject->id = command->id;
+    subject->references = 1;
+    subject->folder = copy_string(command->folder);
+    subject->slot.owner = subject;
+    text_copy(subject->name, sizeof subject->name, command->name);
+    table_put(&worker.programs, command->id, subject);
+    return subject;
+}
+
+void program_set(const Aneb__SetProgram *command) {
+    program *subject = table_find(&worker.programs, command->id);
+    if (!subject)
+        subject = add_program(command);
+    free(subject->quarantine);
+    subject->quarantine = command->quarantine[0] ? copy_string(command->quarantine) : NULL;
+    subject->slot.pinned = command->pinned && !subject->quarantine;
+    if (subject->slot.pinned)
+        loader_want(subject, (requester){.rank = CLASS_BACKGROUND});
+    loader_reconsider();
+}
+
+void program_remove(uint32_t id) {
+    program *subject = table_remove(&worker.programs, id);
+    assert(subject);
+    program_release(subject);
+}
+
+program *program_retain(program *subject) {
+    subject->references++;
+    return subject;
+}
+
+static void program_free(program *subject) {
+    variant_close(&subject->source);
+    free(subject->failure);
+    free(subject->quarantine);
+    free(subject->folder);
+    free(subject);
+}
+
+void program_release(program *subject) {
+    if (--subject->references > 0)
+        return;
+    if (subject->loaded)
+        loader_unload(subject); /* Which takes a reference, and gives it back. */
+    else
+        program_free(subject);
+}
+
+const char *program_engine_folder(const program *subject, char out[PATH_MAX]) {
+    return path_join(out, subject->folder, worker.engine->name);
+}
+
+typedef struct {
+    Aneb__DeviceTensor message;
+    engine_tensor wanted;
+} described_tensor;
+
+static Aneb__DeviceTensor *describe_tensor(described_tensor *out, engine_tensor wanted) {
+    *out = (described_tensor){ANEB__DEVICE_TENSOR__INIT, wanted};
+    out->message.dtype = (Aneb__Dtype)wanted.layout.dtype;
+    out->message.n_strides = wanted.layout.rank;
+    out->message.strides = out->wanted.layout.strides;
+    out->message.bytes = wanted.bytes;
+    return &out->message;
+}
+
+static void report_loaded(uint64_t id, program *subject) {
+    const variant *source = &subject->source;
+    size_t count = variant_tensor_count(source);
+    described_tensor *described = allocate_array(count, sizeof *described);
+    Aneb__Loaded loaded = ANEB__LOADED__INIT;
+    loaded.compiled = subject->just_compiled;
+    loaded.tensors = allocate_array(count, sizeof *loaded.tensors);
+    for (size_t function = 0; function < source->function_count; function++) {
+        for (size_t i = 0; i < source->functions[function].tensor_count; i++) {
+            engine_tensor wanted = worker.engine->tensor(subject->loaded, function, i);
+            loaded.tensors[loaded.n_tensors] =
+                describe_tensor(&described[loaded.n_tensors], wanted);
+            loaded.n_tensors++;
+        }
+    }
+    Aneb__Report report = ANEB__REPORT__INIT;
+    report.id = id;
+    report.body_case = ANEB__REPORT__BODY_LOADED;
+    report.loaded = &loaded;
+    report_send(&report);
+    free(loaded.tensors);
+    free(described);
+}
+
+void program_warm(uint64_t command_id, const Aneb__Warm *command) {
+    program *subject = table_find(&worker.programs, command->program);
+    assert(subject);
+    if (subject->quarantine) {
+        error_info error;
+        error_set(&error, CODE_QUARANTINED, "%s", subject->quarantine);
+        report_error(command_id, &error);
+        return;
+    }
+    requester asker = requester_from(command->app, command->priority);
+    residency_touch(&worker.residency, &subject->slot, asker.rank, clock_now());
+    if (subject->state == PROGRAM_LOADED) {
+        report_loaded(command_id, subject);
+        return;
+    }
+    warm_command *waiting = allocate(sizeof *waiting);
+    waiting->id = command_id;
+    list_append(&subject->warm_commands, &waiting->link, waiting);
+    loader_want(subject, asker);
+}
+
+void program_settle(program *subject, const error_info *error) {
+    subject->state = error ? PROGRAM_COLD : PROGRAM_LOADED;
+    if (error) {
+        free(subject->failure);
+        subject->failure = copy_bytes(error, sizeof *error);
+        subject->failure_count++;
+    }
+    for (warm_command *waiting; (waiting = list_take(&subject->warm_commands));) {
+        if (error)
+            report_error(waiting->id, error);
+        else
+            report_loaded(waiting->id, subject);
+        subject->just_compiled = false;
+        free(waiting);
+    }
+    subject->just_compiled = false;
+    dispatch_wake();
+}

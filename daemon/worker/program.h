@@ -1,0 +1,54 @@
+/* A variant as the worker holds it. Its loaded copy comes and goes; this stays while any plan uses
+ * it. Everything here needs the worker's lock. */
+#pragma once
+
+#include <limits.h>
+
+#include "daemon/worker/worker.h"
+
+typedef enum {
+    PROGRAM_COLD,
+    PROGRAM_WANTED,    /* In the loader's queue or hands. */
+    PROGRAM_COMPILING, /* In the compiler's. */
+    PROGRAM_LOADED,
+    PROGRAM_LEAVING, /* Being unloaded: no new eval may start. */
+} program_state;
+
+typedef struct {
+    uint32_t id;
+    unsigned references;
+    char name[BOARD_NAME_SIZE];
+    char *folder;
+    char *quarantine; /* Why it may not run, or NULL. */
+    variant source;   /* Opened by the first load. */
+
+    program_state state;
+    list_link queue_link;
+    requester wanted_by;
+    bool just_compiled;
+    list warm_commands;
+    /* Evals that wait for a load watch the count, and fail with the error when it changes. */
+    unsigned failure_count;
+    error_info *failure;
+
+    engine_program *loaded;
+    resident slot;
+    list bound_steps;
+    unsigned running_count;
+    bool is_proven;
+} program;
+
+void program_set(const Aneb__SetProgram *command);
+void program_remove(uint32_t id);
+
+program *program_retain(program *subject);
+void program_release(program *subject);
+
+/* Answers the command once the program is loaded, or has failed to. */
+void program_warm(uint64_t command_id, const Aneb__Warm *command);
+
+/* Ends an attempt to load, which succeeded if `error` is NULL, and tells all who waited. */
+void program_settle(program *subject, const error_info *error);
+
+/* The folder in which this worker's engine keeps its files for the program. */
+const char *program_engine_folder(const program *subject, char out[PATH_MAX]);

@@ -1,0 +1,235 @@
+#include "daemon/worker/scheduler.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "daemon/os/memory.h"
+
+enum {
+    /* A waiting class earns 1 for each 19 that higher ones use. */
+    FLOOR_DIVISOR = 19,
+    MOST_LATE_SUBMISSIONS = 3,
+};
+
+/* The least that a class must be owed to interrupt higher ones, so that it stays out of bursts. */
+#define LEAST_FLOOR_DEBT MILLISECOND
+/* A second eval in the engine only hides dispatch time. With long ones that gains nothing, and
+ * doubles the wait of whoever comes next. */
+#define LONGEST_OVERLAPPED MILLISECOND
+#define CAUTION_TIME SECOND
+
+/* One app's claim within one class. */
+typedef struct scheduler_share {
+    uint64_t key;
+    priority_class rank;
+    uint32_t weight;
+    int64_t virtual_time;
+    size_t flow_count;
+} scheduler_share;
+
+static scheduler_class *class_of(scheduler *policy, const scheduler_flow *flow) {
+    return &policy->classes[flow->share->rank];
+}
+
+static void move(scheduler *policy, scheduler_flow *flow, flow_state next) {
+    class_of(policy, flow)->ready_count += (size_t)(next == FLOW_READY);
+    class_of(policy, flow)->ready_count -= (size_t)(flow->state == FLOW_READY);
+    if (next == FLOW_IDLE)
+        list_remove(&flow->link);
+    else if (flow->state == FLOW_IDLE)
+        list_append(&policy->contenders, &flow->link, flow);
+    flow->state = next;
+}
+
+/* Idleness earns nothing: an app comes back level with whoever ran last. */
+static void catch_up(scheduler *policy, scheduler_flow *flow) {
+    if (flow->share->virtual_time < class_of(policy, flow)->virtual_time)
+        flow->share->virtual_time = class_of(policy, flow)->virtual_time;
+}
+
+static void quit_share(scheduler *policy, scheduler_flow *flow) {
+    move(policy, flow, FLOW_IDLE);
+    if (policy->held_for == flow)
+        policy->held_for = NULL;
+    if (--flow->share->flow_count == 0)
+        free(table_remove(&policy->shares, flow->share->key));
+    flow->share = NULL;
+}
+
+void scheduler_join(scheduler *policy, scheduler_flow *flow, uint32_t app, priority_class rank,
+                    uint32_t weight) {
+    uint64_t key = (uint64_t)app * CLASS_COUNT + rank;
+    scheduler_share *share = table_find(&policy->shares, key);
+    if (!share) {
+        share = allocate(sizeof *share);
+        *share = (scheduler_share){.key = key, .rank = rank};
+        table_put(&policy->shares, key, share);
+    }
+    share->weight = weight;
+    share->flow_count++;
+    flow_state state = flow->state;
+    if (flow->share)
+        quit_share(policy, flow);
+    flow->share = share;
+    catch_up(policy, flow);
+    move(policy, flow, state);
+}
+
+void scheduler_leave(scheduler *policy, scheduler_flow *flow) {
+    assert(flow->state != FLOW_RUNNING);
+    quit_share(policy, flow);
+}
+
+void scheduler_offer(scheduler *policy, scheduler_flow *flow, int64_t submitted_at) {
+    assert(flow->state != FLOW_RUNNING);
+    if (flow->state == FLOW_READY)
+        return;
+    if (submitted_at - flow->finished_at <= SCHEDULER_HOLD)
+        flow->late_submissions = 0;
+    else if (flow->late_submissions < MOST_LATE_SUBMISSIONS)
+        flow->late_submissions++;
+    catch_up(policy, flow);
+    move(policy, flow, FLOW_READY);
+}
+
+void scheduler_withdraw(scheduler *policy, scheduler_flow *flow) {
+    assert(flow->state != FLOW_RUNNING);
+    move(policy, flow, FLOW_IDLE);
+}
+
+static void advance(scheduler_flow *flow, int64_t time) {
+    flow->share->virtual_time += time / flow->share->weight;
+}
+
+/* The device spent `time` on this flow, running it or waiting for it. */
+static void charge(scheduler *policy, scheduler_flow *flow, int64_t time) {
+    advance(flow, time);
+    for (size_t lower = flow->share->rank + 1; lower < CLASS_COUNT; lower++) {
+        if (policy->classes[lower].ready_count > 0)
+            policy->classes[lower].owed += time / FLOOR_DIVISOR;
+    }
+}
+
+static void end_hold(scheduler *policy, int64_t now) {
+    scheduler_flow *flow = policy->held_for;
+    if (!flow)
+        return;
+    int64_t limit = flow->finished_at + SCHEDULER_HOLD;
+    charge(policy, flow, (now < limit ? now : limit) - policy->held_since);
+    policy->held_for = NULL;
+}
+
+static bool outranks(const scheduler_flow *flow, const scheduler_flow *other) {
+    if (!other)
+        return true;
+    if (flow->share->rank != other->share->rank)
+        return flow->share->rank < other->share->rank;
+    if (flow->share->virtual_time != other->share->virtual_time)
+        return flow->share->virtual_time < other->share->virtual_time;
+    return flow->turn < other->turn;
+}
+
+typedef struct {
+    scheduler_flow *winner;
+    scheduler_flow *running;
+    scheduler_flow *best_ready[CLASS_COUNT];
+    bool any_ready;
+} standings;
+
+static standings rank_contenders(scheduler *policy, int64_t now) {
+    standings result = {0};
+    FOR_EACH (scheduler_flow, flow, &policy->contenders, link) {
+        if (flow->state == FLOW_EXPECTED && now >= flow->finished_at + SCHEDULER_HOLD) {
+            move(policy, flow, FLOW_IDLE);
+            continue;
+        }
+        if (outranks(flow, result.winner))
+            result.winner = flow;
+        if (flow->state == FLOW_RUNNING)
+            result.running = flow;
+        if (flow->state == FLOW_READY && outranks(flow, result.best_ready[flow->share->rank]))
+            result.best_ready[flow->share->rank] = flow;
+        result.any_ready |= flow->state == FLOW_READY;
+    }
+    return result;
+}
+
+/* A flow of a lower class than the winner's that has earned the whole of its next step. */
+static scheduler_flow *owed_a_turn(scheduler *policy, const standings *ranked) {
+    for (size_t rank = CLASS_COUNT - 1; rank > ranked->winner->share->rank; rank--) {
+        scheduler_flow *flow = ranked->best_ready[rank];
+        int64_t owed = policy->classes[rank].owed;
+        if (flow && owed >= LEAST_FLOOR_DEBT && owed >= flow->estimate)
+            return flow;
+    }
+    return NULL;
+}
+
+static bool is_short(const scheduler_flow *flow) {
+    return flow->estimate > 0 && flow->estimate <= LONGEST_OVERLAPPED;
+}
+
+/* The winner outranks the running flow, or that would have won. */
+static bool may_overlap(const scheduler *policy, const standings *ranked, int64_t now) {
+    const scheduler_flow *flow = ranked->winner;
+    return policy->running_count == 1 && flow->state == FLOW_READY && is_short(flow) &&
+           is_short(ranked->running) &&
+           (flow->share->rank == CLASS_INTERACTIVE || now >= policy->cautious_until);
+}
+
+scheduler_flow *scheduler_pick(scheduler *policy, int64_t now, int64_t *retry_at) {
+    *retry_at = NEVER;
+    end_hold(policy, now);
+    standings ranked = rank_contenders(policy, now);
+    if (!ranked.any_ready)
+        return NULL;
+    scheduler_flow *owed = owed_a_turn(policy, &ranked);
+    scheduler_flow *flow = owed ? owed : ranked.winner;
+    if (ranked.running && (owed || !may_overlap(policy, &ranked, now)))
+        return NULL;
+    if (flow->state == FLOW_EXPECTED) {
+        policy->held_for = flow;
+        policy->held_since = now;
+        *retry_at = flow->finished_at + SCHEDULER_HOLD;
+        return NULL;
+    }
+    flow->runs_on_floor = owed != NULL;
+    return flow;
+}
+
+void scheduler_start(scheduler *policy, scheduler_flow *flow, int64_t now) {
+    assert(flow->state == FLOW_READY);
+    scheduler_class *peers = class_of(policy, flow);
+    if (peers->virtual_time < flow->share->virtual_time)
+        peers->virtual_time = flow->share->virtual_time;
+    /* Paid in advance and put right at the end, so that a running flow is ranked where it will be.
+     */
+    advance(flow, flow->estimate);
+    flow->turn = ++policy->turns;
+    flow->started_at = now;
+    policy->running_count++;
+    move(policy, flow, FLOW_RUNNING);
+}
+
+int64_t scheduler_finish(scheduler *policy, scheduler_flow *flow, int64_t now) {
+    assert(flow->state == FLOW_RUNNING);
+    int64_t from =
+        flow->started_at > policy->charged_until ? flow->started_at : policy->charged_until;
+    int64_t time = now > from ? now - from : 0;
+    policy->charged_until = from + time;
+    policy->running_count--;
+    advance(flow, -flow->estimate);
+    charge(policy, flow, time);
+
+    scheduler_class *peers = class_of(policy, flow);
+    peers->owed -= time;
+    if (!flow->runs_on_floor && peers->owed < 0)
+        peers->owed = 0;
+    if (flow->share->rank == CLASS_INTERACTIVE)
+        policy->cautious_until = now + CAUTION_TIME;
+
+    flow->estimate = time;
+    flow->finished_at = now;
+    move(policy, flow, flow->late_submissions < MOST_LATE_SUBMISSIONS ? FLOW_EXPECTED : FLOW_IDLE);
+    return time;
+}

@@ -1,0 +1,40 @@
+#include "daemon/worker/usage.h"
+
+#include "daemon/worker/lane.h"
+#include "daemon/worker/report.h"
+
+/* Waiting behind a step shorter than this is not worth the time to record. */
+#define LEAST_WAIT (10 * MICROSECOND)
+
+static void count_waits(uint32_t app, int64_t time) {
+    FOR_EACH (scheduler_flow, flow, &worker.scheduler.contenders, link) {
+        uint32_t waiting = ((const lane *)flow->owner)->owner.app;
+        if (flow->state == FLOW_READY && waiting != app)
+            board_add_wait(&worker.board->apps[waiting], app, time);
+    }
+}
+
+void usage_count_time(uint32_t app, int64_t time, int64_t now) {
+    board_add_device_time(&worker.board->apps[app], time, now);
+    board_add_device_time(&worker.board->total, time, now);
+    if (time >= LEAST_WAIT)
+        count_waits(app, time);
+}
+
+void usage_count_eval(uint32_t app, int64_t latency, int64_t run_time, const error_info *error,
+                      int64_t now) {
+    board_usage *usage = &worker.board->apps[app];
+    board_add(&usage->evals, 1);
+    board_add(&usage->queue_time, latency - run_time);
+    board_add_latency(usage, latency);
+    board_add(&worker.board->total.evals, 1);
+    if (!error || error->code == CODE_CANCELLED)
+        return;
+    board_add(&usage->errors, 1);
+    board_add(&worker.board->total.errors, 1);
+    report_eval_failure(app, error, now);
+}
+
+void usage_count_reload(uint32_t app) {
+    board_add(&worker.board->apps[app].reloads, 1);
+}

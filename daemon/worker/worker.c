@@ -1,0 +1,15 @@
+#include "daemon/worker/worker.h"
+
+#include <assert.h>
+
+worker_state worker = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+requester requester_from(uint32_t app, Aneb__Priority priority) {
+    static const priority_class classes[] = {
+        [ANEB__PRIORITY__PRIORITY_DEFAULT] = CLASS_DEFAULT,
+        [ANEB__PRIORITY__PRIORITY_INTERACTIVE] = CLASS_INTERACTIVE,
+        [ANEB__PRIORITY__PRIORITY_BACKGROUND] = CLASS_BACKGROUND,
+    };
+    assert(app < BOARD_APPS && (size_t)priority < CLASS_COUNT);
+    return (requester){app, classes[priority]};
+}

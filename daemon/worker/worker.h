@@ -1,0 +1,51 @@
+/* What a worker's threads share. One lock guards all of it; no thread holds the lock while it is in
+ * the engine (but to unbind), copies tensors, or waits.
+ *
+ *   control.c    the main thread: the broker's commands
+ *   dispatch.c   one or two threads: evals, from lanes
+ *   loader.c     one thread: loads, unloads and purges
+ *   compiler.c   one thread: compiles */
+#pragma once
+
+#include <pthread.h>
+
+#include "daemon/engine/engine.h"
+#include "daemon/worker/board.h"
+#include "daemon/worker/residency.h"
+#include "worker.pb-c.h"
+
+typedef struct {
+    /* These never change once the threads run. */
+    const engine *engine;
+    engine_info device;
+    board *board;
+    int64_t longest_compile_pause;
+
+    pthread_mutex_t lock;
+    table programs;
+    table surfaces;
+    table plans;
+    table lanes;
+    scheduler scheduler;
+    residency residency;
+    int doorbells; /* A poller; a lane's key is its session. */
+    list awake_lanes;
+} worker_state;
+
+extern worker_state worker;
+
+static inline void worker_lock(void) {
+    pthread_mutex_lock(&worker.lock);
+}
+
+static inline void worker_unlock(void) {
+    pthread_mutex_unlock(&worker.lock);
+}
+
+/* Who a piece of work is for. */
+typedef struct {
+    uint32_t app;
+    priority_class rank;
+} requester;
+
+requester requester_from(uint32_t app, Aneb__Priority priority);
