@@ -19,7 +19,8 @@
  * These write JSON, or MIL text for `print`, and exit 0; or they write a message and exit 1. */
 #pragma once
 
-/* Part of every variant's key. Raise it when the same program would be written differently. */
+/* Part of every variant's key. Raise it when the same program would be written differently,
+ * or when the cpu engine learns an op, since its refusal is stored with the variant. */
 enum {
     IMPORT_VERSION = 1
 };

@@ -9,3 +9,6 @@ add_custom_target(hash_sources
   VERBATIM)
 add_library(build_id STATIC "${ANEB_GENERATED}/build_id.c")
 add_dependencies(build_id hash_sources)
+
+add_library(os_json STATIC json.c)
+target_link_libraries(os_json PUBLIC os system::jansson)

@@ -30,6 +30,11 @@ void *reallocate_array(void *array, size_t count, size_t size) {
     return require_memory(overflows ? NULL : realloc(array, bytes ? bytes : 1));
 }
 
+void *grow_array(void *array, size_t count, size_t size) {
+    bool is_full = (count & (count - 1)) == 0; /* The room doubles at each power of two. */
+    return is_full ? reallocate_array(array, 2 * count + 1, size) : array;
+}
+
 void *copy_bytes(const void *bytes, size_t size) {
     void *copy = allocate(size);
     return size ? memcpy(copy, bytes, size) : copy;

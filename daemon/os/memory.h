@@ -14,6 +14,10 @@ NEVER_NULL void *allocate(size_t bytes);
 NEVER_NULL void *allocate_array(size_t count, size_t size);
 
 NEVER_NULL void *reallocate_array(void *array, size_t count, size_t size);
+
+/* Makes room for one more in an array of `count` that only this function has ever sized. */
+NEVER_NULL void *grow_array(void *array, size_t count, size_t size);
+
 NEVER_NULL void *copy_bytes(const void *bytes, size_t size);
 NEVER_NULL char *copy_string(const char *text);
 NEVER_NULL char *format_string(const char *format, ...) PRINTF_LIKE(1);

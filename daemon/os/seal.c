@@ -9,15 +9,13 @@
 #include "daemon/os/memory.h"
 #include "daemon/os/modified.h"
 
-static const char *seal_path(path_buffer out, const char *folder, const char *suffix) {
+static char *seal_path(path_buffer out, const char *folder, const char *suffix) {
     snprintf(out, PATH_MAX, "%s" SEAL_SUFFIX "%s", folder, suffix);
     return out;
 }
 
 sealed_file *seal_add(seal *record, const char *path, const char *hash, uint64_t size) {
-    bool is_full = (record->count & (record->count - 1)) == 0; /* Room doubles at powers of two. */
-    if (is_full)
-        record->files = reallocate_array(record->files, 2 * record->count + 1, sizeof(sealed_file));
+    record->files = grow_array(record->files, record->count, sizeof *record->files);
     sealed_file *file = &record->files[record->count++];
     *file = (sealed_file){.path = copy_string(path), .size = size};
     snprintf(file->hash, sizeof file->hash, "%s", hash);
@@ -48,7 +46,8 @@ static bool write_lines(FILE *stream, const char *folder, seal *record) {
 bool seal_write(const char *folder, seal *record, error_info *error) {
     path_buffer draft;
     path_buffer final;
-    FILE *stream = fopen(seal_path(draft, folder, ".new"), "we");
+    int file = mkstemp(seal_path(draft, folder, ".XXXXXX"));
+    FILE *stream = file < 0 ? NULL : fdopen(file, "w");
     bool written = stream && write_lines(stream, folder, record) &&
                    rename(draft, seal_path(final, folder, "")) == 0;
     if (!written) {
@@ -57,6 +56,8 @@ bool seal_write(const char *folder, seal *record, error_info *error) {
     }
     if (stream)
         fclose(stream);
+    else if (file >= 0)
+        close(file);
     return written;
 }
 
@@ -130,30 +131,39 @@ bool seal_read(const char *folder, seal *out, error_info *error) {
     return parsed || FAIL(error, CODE_IO, "%s is damaged", path);
 }
 
-static bool check_file(const char *folder, const sealed_file *file, seal_depth depth,
-                       error_info *error) {
-    path_buffer path;
+bool seal_check_file(const char *path, sealed_file *file, seal_depth depth, error_info *error) {
     struct stat status;
-    if (stat(path_join(path, folder, file->path), &status) != 0)
+    if (stat(path, &status) != 0)
         return FAIL(error, CODE_IO, "%s is missing", path);
     uint64_t size = (uint64_t)status.st_size;
     if (size != file->size) {
         return FAIL(error, CODE_IO, "%s has %" PRIu64 " bytes, and should have %" PRIu64, path,
                     size, file->size);
     }
+    if (depth == SEAL_BY_DATE && modified_time(&status) == file->modified)
+        return true;
     char hash[SHA256_TEXT_SIZE];
-    if (depth == SEAL_BY_HASH && !hash_file(path, hash, &size, error))
+    if (!hash_file(path, hash, &size, error))
         return false;
-    bool same = depth == SEAL_BY_HASH ? strcmp(hash, file->hash) == 0
-                                      : modified_time(&status) == file->modified;
-    return same || FAIL(error, CODE_IO, "%s has changed since it was stored", path);
+    file->modified = modified_time(&status);
+    return strcmp(hash, file->hash) == 0 ||
+           FAIL(error, CODE_IO, "%s has changed since it was stored", path);
 }
 
 bool seal_check(const char *folder, seal_depth depth, size_t *checked, error_info *error) {
     seal record;
     bool intact = seal_read(folder, &record, error);
-    for (size_t i = 0; intact && i < record.count; i++)
-        intact = check_file(folder, &record.files[i], depth, error);
+    bool has_new_dates = false;
+    for (size_t i = 0; intact && i < record.count; i++) {
+        sealed_file *file = &record.files[i];
+        int64_t sealed_date = file->modified;
+        path_buffer path;
+        path_join(path, folder, file->path);
+        intact = seal_check_file(path, file, depth, error);
+        has_new_dates |= file->modified != sealed_date;
+    }
+    if (intact && has_new_dates)
+        seal_write(folder, &record, error); /* If this fails, the next check hashes again. */
     if (checked)
         *checked += record.count;
     seal_free(&record);

@@ -40,6 +40,10 @@ typedef enum {
     SEAL_BY_HASH
 } seal_depth;
 
+/* A file with another date is hashed at either depth, since copying a cache changes dates alone.
+ * Its new date goes into `file`. */
+bool seal_check_file(const char *path, sealed_file *file, seal_depth depth, error_info *error);
+
 /* Compares the files with the seal, always by size. Adds their number to *checked, if given. */
 bool seal_check(const char *folder, seal_depth depth, size_t *checked, error_info *error);
 

@@ -6,6 +6,7 @@
 #include "daemon/worker/interface.h"
 #include "daemon/worker/lane.h"
 #include "daemon/worker/report.h"
+#include "daemon/worker/usage.h"
 #include "proto/poller.h"
 #include "proto/socket.h"
 #include "proto/spinner.h"
@@ -72,6 +73,7 @@ static bool survey_lanes(int64_t now) {
         if (status == LANE_EMPTY && now - queue->active_at > LANE_PATIENCE)
             lane_sleep(queue);
     }
+    usage_count_waits();
     return any_awaits_load;
 }
 
@@ -103,9 +105,6 @@ static int64_t run_step(board_post post, lane *queue, int64_t now) {
     worker_lock();
     now = clock_now();
     report_leave(post);
-    /* Whoever arrived during the step waited behind it, and must be seen before that is counted. */
-    if (worker.lanes.count > 1)
-        survey_lanes(now);
     lane_end_step(queue, succeeded ? NULL : &error, now);
     return now;
 }

@@ -48,8 +48,7 @@ static bool choose_buffer(step *work, size_t index, const surface_facts *const *
             return false;
     }
     if (staging || (client->facts.is_iosurface && !worker.device.needs_iosurface)) {
-        work->transfers =
-            reallocate_array(work->transfers, work->transfer_count + 1, sizeof(transfer));
+        work->transfers = grow_array(work->transfers, work->transfer_count, sizeof(transfer));
         work->transfers[work->transfer_count++] = (transfer){
             .is_output = tensor->is_output,
             .client = client,

@@ -6,19 +6,27 @@
 /* Waiting behind a step shorter than this is not worth the time to record. */
 #define LEAST_WAIT (10 * MICROSECOND)
 
-static void count_waits(uint32_t app, int64_t time) {
-    FOR_EACH (scheduler_flow, flow, &worker.scheduler.contenders, link) {
-        uint32_t waiting = ((const lane *)flow->owner)->owner.app;
-        if (flow->state == FLOW_READY && waiting != app)
-            board_add_wait(&worker.board->apps[waiting], app, time);
-    }
-}
+static struct {
+    uint32_t app;
+    int64_t time;
+} last_step;
 
 void usage_count_time(uint32_t app, int64_t time, int64_t now) {
     board_add_device_time(&worker.board->apps[app], time, now);
     board_add_device_time(&worker.board->total, time, now);
-    if (time >= LEAST_WAIT)
-        count_waits(app, time);
+    last_step.app = app;
+    last_step.time = time;
+}
+
+void usage_count_waits(void) {
+    if (last_step.time < LEAST_WAIT)
+        return;
+    FOR_EACH (scheduler_flow, flow, &worker.scheduler.contenders, link) {
+        uint32_t waiting = ((const lane *)flow->owner)->owner.app;
+        if (flow->state == FLOW_READY && waiting != last_step.app)
+            board_add_wait(&worker.board->apps[waiting], last_step.app, last_step.time);
+    }
+    last_step.time = 0;
 }
 
 void usage_count_eval(uint32_t app, int64_t latency, int64_t run_time, const error_info *error,

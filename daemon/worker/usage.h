@@ -3,8 +3,12 @@
 
 #include "daemon/worker/worker.h"
 
-/* A step has used the device, while every flow that is ready now waited for it. */
+/* A step has used the device. */
 void usage_count_time(uint32_t app, int64_t time, int64_t now);
+
+/* Every flow that is ready waited behind that step. Call it after the next survey of the lanes,
+ * which finds those that arrived while the step ran. */
+void usage_count_waits(void);
 
 /* An eval is over. `error` is NULL after a success. */
 void usage_count_eval(uint32_t app, int64_t latency, int64_t run_time, const error_info *error,
