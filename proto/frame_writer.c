@@ -109,6 +109,10 @@ frame_result frame_flush(frame_writer *writer, int socket, error_info *error) {
     return FRAME_DONE;
 }
 
+bool frame_holds_descriptors(const frame_writer *writer) {
+    return writer->first && writer->last->descriptor_count > 0;
+}
+
 void frame_writer_free(frame_writer *writer) {
     while (writer->first)
         drop_first(writer);

@@ -57,10 +57,9 @@ json_t *cache_list(cache *store, error_info *error) {
     return unless_failed(store, json_pack("{so}", "programs", programs), error);
 }
 
-bool cache_set_pinned(cache *store, const char *id, bool pinned, error_info *error) {
+void cache_set_pinned(cache *store, const char *id, bool pinned) {
     database_run(&store->index, "UPDATE programs SET pinned = ? WHERE id = ?", "it",
                  (int64_t)pinned, id);
-    return database_check(&store->index, error);
 }
 
 void cache_begin_verify(cache *store, verification *out) {

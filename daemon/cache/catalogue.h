@@ -8,7 +8,7 @@
 
 json_t *cache_list(cache *store, error_info *error);
 
-bool cache_set_pinned(cache *store, const char *id, bool pinned, error_info *error);
+void cache_set_pinned(cache *store, const char *id, bool pinned);
 
 typedef struct {
     name_list programs;

@@ -74,6 +74,11 @@ void cache_drop_file_if_unused(cache *store, const char *hash) {
         delete_file(store, hash);
 }
 
+void cache_release_file(cache *store, const char *hash) {
+    cache_release(store, hash);
+    cache_drop_file_if_unused(store, hash);
+}
+
 Aneb__Scan *cache_find_scan(cache *store, const sealed_file *main_file) {
     sqlite3_stmt *row = database_query(
         &store->index, "SELECT scan FROM scans WHERE hash = ? AND main_name = ? AND importer = ?",

@@ -14,6 +14,9 @@ bool cache_add_file(cache *store, const char *draft, const char *hash, error_inf
 /* Deletes the file unless it is held or a program has it. */
 void cache_drop_file_if_unused(cache *store, const char *hash);
 
+/* Ends a hold, and then does the same. */
+void cache_release_file(cache *store, const char *hash);
+
 /* The caller frees it. NULL if this version of the importer has not scanned the file. */
 Aneb__Scan *cache_find_scan(cache *store, const sealed_file *main_file);
 bool cache_add_scan(cache *store, const sealed_file *main_file, const Aneb__Scan *scan,

@@ -1,6 +1,8 @@
 /* Lists of ids, keys and hashes, read out of the index before it is changed. */
 #pragma once
 
+#include <stddef.h>
+
 #include "daemon/cache/database.h"
 
 typedef struct {

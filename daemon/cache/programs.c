@@ -72,6 +72,13 @@ void cache_discard_damaged_program(cache *store, const char *id, seal_depth dept
     names_free(&files);
 }
 
+void cache_discard_if_useless(cache *store, const char *id) {
+    const char *is_useless = "SELECT 1 FROM programs WHERE id = ? AND NOT pinned AND NOT EXISTS "
+                             "(SELECT 1 FROM variants WHERE program = id)";
+    if (!cache_is_held(store, id) && database_number(&store->index, is_useless, "t", id))
+        cache_delete_program(store, id);
+}
+
 static char *stored_name(cache *store, const char *id) {
     sqlite3_stmt *row =
         database_query(&store->index, "SELECT name FROM programs WHERE id = ?", "t", id);

@@ -40,3 +40,6 @@ void cache_delete_program(cache *store, const char *id);
 
 /* The same, but keeps the files that are intact, so that a repair uploads only what it must. */
 void cache_discard_damaged_program(cache *store, const char *id, seal_depth depth);
+
+/* For a program that failed to import: deletes it unless it is held, is pinned or has a variant. */
+void cache_discard_if_useless(cache *store, const char *id);

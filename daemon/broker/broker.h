@@ -1,0 +1,46 @@
+/* The daemon's life: what all its parts share, when it is idle, and how it ends. Everything in
+ * broker/ runs on the loop's thread, except the work functions given to other threads. */
+#pragma once
+
+#include <uv.h>
+
+#include "daemon/broker/settings.h"
+#include "daemon/os/list.h"
+#include "proto/clock.h"
+#include "proto/error.h"
+
+typedef enum {
+    BROKER_SERVING,
+    BROKER_DRAINING, /* No new clients or loads; queued evals go on for a while. */
+    BROKER_STOPPING, /* Only running evals finish. */
+} broker_phase;
+
+typedef struct {
+    uv_loop_t *loop;
+    broker_phase phase;
+    int64_t started_at;
+    list clients; /* Sessions that have said Hello, other than observers. */
+    list lobby;   /* The rest. */
+    size_t open_calls;
+
+    int64_t cache_hits;
+    int64_t cache_misses;
+    int64_t imports;
+    int64_t evictions;
+    int64_t uploaded_bytes;
+} broker_state;
+
+extern broker_state broker;
+
+/* Call it once the cache's thread runs. */
+bool broker_start(error_info *error);
+
+/* The number of clients has changed. */
+void broker_check_idle(void);
+
+/* Both make the loop end. */
+void broker_stop(const char *reason);
+void broker_drain(const char *reason);
+
+/* Starts a timer that fires once, or repeats, after at least `time` nanoseconds. */
+void timer_start(uv_timer_t *timer, uv_timer_cb callback, int64_t time, bool repeats);

@@ -1,0 +1,153 @@
+#include "daemon/broker/cache_thread.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "daemon/broker/broker.h"
+#include "daemon/os/log.h"
+#include "daemon/os/memory.h"
+#include "daemon/os/process.h"
+
+typedef struct {
+    list_link link;
+    uv_work_t pool_request;
+    cache_work *work;
+    job_done *done;
+    void *context;
+    bool recounts;
+    cache_totals totals;
+} job;
+
+static cache store;
+static cache_totals totals;
+static uv_async_t finished_signal;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static list queued;
+static list finished;
+
+static void perform(job *next) {
+    next->work(&store, next->context);
+    error_info error;
+    if (!database_check(&store.index, &error))
+        log_write(LOG_LEVEL_WARNING, "%s", error.message);
+    cache_heal(&store);
+    next->recounts = next->recounts && cache_count(&store, &next->totals);
+}
+
+static void *run_jobs(void *unused) {
+    pthread_mutex_lock(&lock);
+    for (;;) {
+        while (!queued.first)
+            pthread_cond_wait(&changed, &lock);
+        job *next = list_item(queued.first);
+        pthread_mutex_unlock(&lock);
+        perform(next);
+        pthread_mutex_lock(&lock);
+        list_append(&finished, &next->link, next);
+        pthread_cond_broadcast(&changed);
+        uv_async_send(&finished_signal);
+    }
+    return unused;
+}
+
+static void finish(job *past) {
+    if (past->recounts)
+        totals = past->totals;
+    if (past->done)
+        past->done(past->context);
+    free(past);
+}
+
+static void on_finished(uv_async_t *signal) {
+    (void)signal;
+    pthread_mutex_lock(&lock);
+    for (size_t count = finished.count; count > 0; count--) {
+        job *past = list_take(&finished);
+        pthread_mutex_unlock(&lock);
+        finish(past);
+        pthread_mutex_lock(&lock);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void cache_thread_start(cache *opened) {
+    store = *opened;
+    cache_count(&store, &totals);
+    uv_async_init(broker.loop, &finished_signal, on_finished);
+    thread_start(run_jobs, NULL);
+}
+
+void cache_thread_stop(void) {
+    pthread_mutex_lock(&lock);
+    while (queued.first)
+        pthread_cond_wait(&changed, &lock);
+    database_close(&store.index); /* The pool may still read the rest; the lock goes with us. */
+    pthread_mutex_unlock(&lock);
+}
+
+static void enqueue(job description) {
+    job *next = copy_bytes(&description, sizeof description);
+    pthread_mutex_lock(&lock);
+    list_append(&queued, &next->link, next);
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
+}
+
+void cache_thread_run(cache_work *work, job_done *done, void *context) {
+    enqueue((job){.work = work, .done = done, .context = context});
+}
+
+void cache_thread_change(cache_work *work, job_done *done, void *context) {
+    enqueue((job){.work = work, .done = done, .context = context, .recounts = true});
+}
+
+typedef struct {
+    void (*apply)(cache *store, const char *name);
+    char *name;
+} posted_call;
+
+static void apply_posted(cache *opened, void *context) {
+    posted_call *posted = context;
+    posted->apply(opened, posted->name);
+    free(posted->name);
+    free(posted);
+}
+
+void cache_thread_post(void (*apply)(cache *store, const char *name), const char *name) {
+    posted_call posted = {apply, copy_string(name)};
+    cache_thread_run(apply_posted, NULL, copy_bytes(&posted, sizeof posted));
+}
+
+static void work_on_pool(uv_work_t *request) {
+    job *next = request->data;
+    next->work(&store, next->context);
+}
+
+static void finish_from_pool(uv_work_t *request, int status) {
+    (void)status;
+    finish(request->data);
+}
+
+void pool_run(cache_work *work, job_done *done, void *context) {
+    job *next = allocate(sizeof *next);
+    *next = (job){.pool_request.data = next, .work = work, .done = done, .context = context};
+    uv_queue_work(broker.loop, &next->pool_request, work_on_pool, finish_from_pool);
+}
+
+cache_totals cache_thread_totals(void) {
+    return totals;
+}
+
+const cache *cache_thread_store(void) {
+    return &store;
+}
+
+const char *cache_thread_draft(const char *hash, path_buffer out) {
+    static uint64_t drafts;
+    char name[CACHE_KEY_SIZE + 32];
+    snprintf(name, sizeof name, "%s.%" PRIu64, hash, ++drafts);
+    return cache_path(&store, CACHE_DRAFTS, name, out);
+}

@@ -1,0 +1,166 @@
+/* anebd: the broker. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "daemon/broker/app.h"
+#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/listener.h"
+#include "daemon/os/activation.h"
+#include "daemon/os/json.h"
+#include "daemon/os/log.h"
+#include "proto/places.h"
+#include "proto/socket.h"
+#include "proto/text.h"
+
+/* How long to wait for the locks of a daemon that is not answering: it may be starting or ending.
+ * One that was started for a client outwaits a whole drain. */
+#define PATIENCE (2500 * MILLISECOND)
+#define PATIENCE_FOR_CLIENT (10 * SECOND)
+#define RETRY_INTERVAL (10 * MILLISECOND)
+
+enum {
+    EXIT_PATIENCE_SECONDS = 2
+};
+
+static path_buffer socket_path;
+static path_buffer cache_folder;
+static path_buffer log_path;
+
+static _Noreturn void fail(const error_info *error) {
+    char text[4 * ERROR_MESSAGE_SIZE];
+    text_escape(text, sizeof text, error->message, true);
+    fprintf(stderr, "anebd: %s\n", text);
+    listener_close();
+    _exit(EXIT_FAILURE);
+}
+
+/* Returns, in the child alone, a descriptor to which it writes a byte once it is listening. */
+static int fork_away(void) {
+    int ends[2];
+    error_info error;
+    pid_t child = pipe(ends) == 0 ? fork() : -1;
+    if (child < 0) {
+        error_set_system(&error, "cannot detach");
+        fail(&error);
+    }
+    close(ends[child == 0 ? 0 : 1]);
+    char ready;
+    if (child > 0)
+        _exit(read(ends[0], &ready, 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
+    setsid();
+    return ends[1];
+}
+
+static bool announce(int parent) {
+    return write(parent, "", 1) == 1 && close(parent) == 0;
+}
+
+static bool another_answers(void) {
+    int probe;
+    error_info error;
+    return socket_connect(socket_path, &probe, &error) && close(probe) == 0;
+}
+
+static bool take_places(cache *store, int activated, error_info *error) {
+    if (!cache_open(cache_folder, store, error))
+        return false;
+    if (activated >= 0 || listener_bind(socket_path, error))
+        return true;
+    cache_close(store);
+    return false;
+}
+
+static void await_places(cache *store, int activated, int parent) {
+    int64_t limit = clock_now() + (activated >= 0 || parent >= 0 ? PATIENCE_FOR_CLIENT : PATIENCE);
+    error_info error;
+    while (!take_places(store, activated, &error)) {
+        bool is_served = error.code == CODE_BUSY && activated < 0 && another_answers();
+        if (is_served && parent >= 0)
+            _exit(announce(parent) ? EXIT_SUCCESS : EXIT_FAILURE);
+        if (is_served || error.code != CODE_BUSY || clock_now() > limit)
+            fail(&error);
+        nanosleep(&(struct timespec){.tv_nsec = RETRY_INTERVAL}, NULL);
+    }
+}
+
+/* Lets go of the terminal or pipes, and the folder, of whoever started it. */
+static bool leave_parent(int parent, error_info *error) {
+    int nothing = open("/dev/null", O_RDWR);
+    if (nothing < 0 || chdir("/") != 0)
+        return FAIL_SYSTEM(error, "cannot detach");
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    close(nothing);
+    announce(parent);
+    return true;
+}
+
+static bool open_log(error_info *error) {
+    if (!settings.log_file && settings.detach)
+        settings.log_file = path_join(log_path, cache_folder, "anebd.log");
+    return !settings.log_file || (folder_create_parent(settings.log_file, error) &&
+                                  log_to_file(settings.log_file, error));
+}
+
+static void prepare_process(void) {
+    /* A closed standard descriptor would be given to the first file opened, and then logged to. */
+    int spare;
+    while ((spare = open("/dev/null", O_RDWR)) >= 0 && spare <= STDERR_FILENO)
+        continue;
+    if (spare >= 0)
+        close(spare);
+    umask(0077);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    json_never_fail();
+    log_configure("anebd", (log_level)settings.log_level);
+    error_info error;
+    if (!places_socket(settings.socket, socket_path, &error) ||
+        !places_cache(settings.cache_dir, cache_folder, &error))
+        fail(&error);
+    settings.socket = socket_path;
+    settings.cache_dir = cache_folder;
+}
+
+static void exit_now(int number) {
+    (void)number;
+    _exit(EXIT_SUCCESS);
+}
+
+int main(int count, char **arguments) {
+    settings_read(count, arguments);
+    prepare_process();
+    int activated = activation_socket();
+    int parent = settings.detach ? fork_away() : -1;
+    uv_disable_stdio_inheritance();
+    listener_adopt(activated);
+    signal(SIGTERM, exit_now); /* Until the loop takes it over. */
+    cache store;
+    await_places(&store, activated, parent);
+
+    error_info error;
+    broker.loop = uv_default_loop();
+    if (!broker.loop)
+        error_set_system(&error, "cannot create the event loop");
+    if (!broker.loop || !apps_restore(&store, &error))
+        fail(&error);
+    cache_thread_start(&store);
+    if (!broker_start(&error) || !open_log(&error) ||
+        (parent >= 0 && !leave_parent(parent, &error)))
+        fail(&error);
+    listener_start();
+    log_write(LOG_LEVEL_INFO, "anebd " ANEB_RELEASE " is listening on %s, with the cache %s",
+              socket_path, cache_folder);
+    uv_run(broker.loop, UV_RUN_DEFAULT);
+
+    /* The cache survives an exit at any moment, so nothing is worth waiting long for. */
+    signal(SIGALRM, exit_now);
+    alarm(EXIT_PATIENCE_SECONDS);
+    cache_thread_stop();
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,52 @@
+/* The daemon's settings. Each is a flag, and a variable of the environment that the flag overrides.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Times are in nanoseconds. settings.c says what each one does. */
+typedef struct {
+    const char *socket;
+    const char *cache_dir;
+    const char *log_file;
+    int64_t log_level;
+    int64_t detach;
+    int64_t idle_exit;
+    int64_t private_surfaces;
+    int64_t ane_in_memory;
+    int64_t cache_bytes;
+    int64_t cache_programs;
+    int64_t disk_floor;
+    int64_t load_slots;
+    int64_t load_bytes;
+    int64_t eval_timeout;
+    int64_t compile_timeout;
+    int64_t compile_pause;
+    int64_t import_timeout;
+    int64_t import_memory;
+    int64_t stall_timeout;
+    int64_t max_clients;
+    int64_t max_frame_bytes;
+    int64_t max_reply_bytes;
+    int64_t max_requests;
+    int64_t max_loads;
+    int64_t max_model_bytes;
+    int64_t max_model_files;
+    int64_t max_ops;
+    int64_t max_models;
+    int64_t max_surfaces;
+    int64_t max_surface_bytes;
+    int64_t max_bindings;
+} daemon_settings;
+
+extern daemon_settings settings;
+
+/* Fills `settings`. Exits after --help and --version, and with 2 on wrong usage. */
+void settings_read(int count, char **arguments);
+
+/* The flag, without its dashes, for one of the fields of `settings`. */
+const char *settings_name(const int64_t *field);
+
+json_t *settings_to_json(void);
