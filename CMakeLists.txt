@@ -16,9 +16,7 @@ include(.ci/cmake/Targets.cmake)
 
 foreach(folder proto daemon/os daemon/mil daemon/engine daemon/engine/cpu daemon/engine/ane
                daemon/import daemon/cache daemon/worker daemon/broker client launchd)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(ANEB_TESTS)

@@ -1,7 +1,6 @@
 #include "daemon/broker/evals.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "daemon/broker/runner.h"
 #include "daemon/os/memory.h"
@@ -91,14 +90,13 @@ void socket_evals_close(socket_evals *evals) {
     while (evals->waiting.first)
         complete(list_take(&evals->waiting), &ended);
     uv_close((uv_handle_t *)&evals->poll, free_evals);
-    close(evals->producer.doorbell);
 }
 
 static socket_evals *open_evals(session *client, device *unit, error_info *error) {
-    int doorbell;
-    lane *queue = lane_open(client, unit, &doorbell, error);
+    lane *queue = lane_open(client, unit, error);
     if (!queue)
         return NULL;
+    int doorbell = queue->producer_doorbell;
     socket_evals *evals = allocate(sizeof *evals);
     evals->producer = (lane_producer){.memory = queue->memory, .doorbell = doorbell};
     require_memory(uv_poll_init(broker.loop, &evals->poll, doorbell) == 0 ? evals : NULL);

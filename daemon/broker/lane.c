@@ -40,13 +40,15 @@ static void free_lane(lane *queue) {
     shm_unmap(queue->memory, sizeof *queue->memory);
     if (queue->memory_descriptor >= 0)
         close(queue->memory_descriptor);
-    if (queue->worker_doorbell >= 0)
+    if (queue->worker_doorbell >= 0) {
         close(queue->worker_doorbell);
+        close(queue->producer_doorbell);
+    }
     quota_return_descriptors(LANE_DESCRIPTORS);
     free(queue);
 }
 
-static bool create_parts(lane *queue, int *producer_doorbell, error_info *error) {
+static bool create_parts(lane *queue, error_info *error) {
     void *memory;
     int ends[2];
     if (!shm_create(sizeof *queue->memory, &queue->memory_descriptor, error) ||
@@ -56,11 +58,11 @@ static bool create_parts(lane *queue, int *producer_doorbell, error_info *error)
     if (!socket_pair(ends, error))
         return false;
     queue->worker_doorbell = ends[0];
-    *producer_doorbell = ends[1];
+    queue->producer_doorbell = ends[1];
     return true;
 }
 
-lane *lane_open(session *client, device *unit, int *producer_doorbell, error_info *error) {
+lane *lane_open(session *client, device *unit, error_info *error) {
     if (client->lanes[device_index_of(unit)]) {
         error_set(error, CODE_INVALID_ARGUMENT,
                   "a session sends its evals for a device on one lane or on the socket, not both; "
@@ -76,7 +78,7 @@ lane *lane_open(session *client, device *unit, int *producer_doorbell, error_inf
     lane *queue = allocate(sizeof *queue);
     *queue =
         (lane){.owner = client, .device = unit, .memory_descriptor = -1, .worker_doorbell = -1};
-    if (!create_parts(queue, producer_doorbell, error)) {
+    if (!create_parts(queue, error)) {
         free_lane(queue);
         return NULL;
     }
@@ -162,14 +164,12 @@ bool handle_open_lane(call *asked, error_info *error) {
                     "this daemon's lanes have another layout; send evals on the socket");
     if (open->device != ANEB__DEVICE__DEVICE_ANE && open->device != ANEB__DEVICE__DEVICE_CPU)
         return FAIL(error, CODE_INVALID_ARGUMENT, "a lane's device must be ane or cpu");
-    int doorbell;
     device *unit = &devices[open->device == ANEB__DEVICE__DEVICE_ANE ? DEVICE_ANE : DEVICE_CPU];
-    const lane *queue = lane_open(asked->session, unit, &doorbell, error);
+    const lane *queue = lane_open(asked->session, unit, error);
     if (!queue)
         return false;
     Aneb__Lane facts = ANEB__LANE__INIT;
     call_reply_with_descriptors(asked, REPLY(LANE, lane, &facts),
-                                (int[]){queue->memory_descriptor, doorbell}, 2);
-    close(doorbell);
+                                (int[]){queue->memory_descriptor, queue->producer_doorbell}, 2);
     return true;
 }

@@ -13,11 +13,13 @@ typedef struct lane {
     lane_memory *memory;
     int memory_descriptor;
     int worker_doorbell;
+    /* Kept even when a client has it: macOS can shut down a socket that is only in a message. */
+    int producer_doorbell;
     struct socket_evals *evals; /* NULL if the client is the producer. */
 } lane;
 
-/* Makes the session's lane to a device. The caller gets the producer's end of the doorbell. */
-lane *lane_open(session *client, device *unit, int *producer_doorbell, error_info *error);
+/* Makes the session's lane to a device. */
+lane *lane_open(session *client, device *unit, error_info *error);
 
 /* These two do nothing with NULL. */
 void lane_close(lane *queue);

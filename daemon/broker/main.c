@@ -134,6 +134,8 @@ static void exit_now(int number) {
 
 int main(int count, char **arguments) {
     settings_read(count, arguments);
+    if (settings.check_options)
+        return EXIT_SUCCESS;
     prepare_process();
     int activated = activation_socket();
     int parent = settings.detach ? fork_away() : -1;

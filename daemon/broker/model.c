@@ -67,6 +67,7 @@ static void describe_port(const Aneb__Port *port, const engine_tensor *wanted,
     out->layout = is_converted ? port_packed_layout(port) : wanted->layout;
     uint64_t extent = tensor_extent(&out->layout);
     out->message = *port;
+    out->message.device_order = wanted->order;
     out->message.n_device_strides = out->layout.rank;
     out->message.device_strides = out->layout.strides;
     out->message.device_bytes = is_converted || wanted->bytes < extent ? extent : wanted->bytes;

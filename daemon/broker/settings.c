@@ -58,6 +58,7 @@ static const setting table[] = {
     {"cache-dir", &settings.cache_dir, PATH, NULL, "the compile cache", 0, 0},
     {"log-file", &settings.log_file, PATH, NULL, "log here, keeping at most 2 MiB", 0, 0},
     {"log-level", &settings.log_level, LEVEL, "info", "error, warning, info or debug", 0, 0},
+    {"check-options", &settings.check_options, SWITCH, "0", "check the options, and exit", 0, 1},
     {"detach", &settings.detach, SWITCH, "0", "go to the background once listening", 0, 1},
     {"idle-exit", &settings.idle_exit, SECONDS, "0", "exit when unused this long; 0: never", 0, 0},
     {"private-surfaces", &settings.private_surfaces, SWITCH, "0", "forbid global IOSurfaces", 0, 1},

@@ -12,6 +12,7 @@ typedef struct {
     const char *cache_dir;
     const char *log_file;
     int64_t log_level;
+    int64_t check_options;
     int64_t detach;
     int64_t idle_exit;
     int64_t private_surfaces;

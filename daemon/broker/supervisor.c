@@ -114,10 +114,11 @@ static void give_up(device *unit, const error_info *reason) {
     unit->unavailable = *reason;
     unit->unavailable_until = clock_now() + (is_lasting ? UNAVAILABLE_TIME : UNLUCKY_TIME);
     unit->failed_opens = 0;
-    log_write(LOG_LEVEL_INFO, "the %s device is unavailable: %s", unit->name, reason->message);
     device_fail_requests(unit, reason);
-    if (broker.phase == BROKER_SERVING)
-        lanes_reject_all(unit, reason);
+    if (broker.phase != BROKER_SERVING)
+        return;
+    log_write(LOG_LEVEL_INFO, "the %s device is unavailable: %s", unit->name, reason->message);
+    lanes_reject_all(unit, reason);
 }
 
 static void describe_death(const worker_process *worker, int status, int signal, error_info *out) {

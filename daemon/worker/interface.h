@@ -12,6 +12,6 @@ enum {
 };
 
 /* A lane can name only plans of its own session, because the worker supplies the upper half. */
-static inline uint64_t plan_key(uint32_t session, uint32_t handle) {
-    return (uint64_t)session << 32 | handle;
+static inline uint64_t plan_key(uint32_t session_id, uint32_t handle) {
+    return (uint64_t)session_id << 32 | handle;
 }

@@ -81,6 +81,7 @@ static Aneb__DeviceTensor *describe_tensor(described_tensor *out, engine_tensor 
     out->message.n_strides = wanted.layout.rank;
     out->message.strides = out->wanted.layout.strides;
     out->message.bytes = wanted.bytes;
+    out->message.order = wanted.order;
     return &out->message;
 }
 
