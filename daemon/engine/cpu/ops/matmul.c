@@ -115,6 +115,31 @@ static cpu_shape common_batch(op_context *op, const cpu_tensor *a, const cpu_ten
     return op_broadcast_shape(op, &first, &second);
 }
 
+static void add_products(op_context *op, const cpu_tensor *a, bool transpose_a, const cpu_tensor *b,
+                         bool transpose_b, const cpu_tensor *out) {
+    /* The BLAS packs weights faster if they are stored the way that it reads them. */
+    if (transpose_b && b->shape.rank == 2 && tensor_is_constant(b) && !tensor_is_constant(a)) {
+        b = op_transpose(op, b, (const size_t[]){1, 0});
+        transpose_b = false;
+    }
+    cpu_shape batch = common_batch(op, a, b);
+    product p;
+    op_step step = {multiply, PARAMETERS(p), .outputs = {out}};
+    step.inputs[0] = op_matrices(op, a, transpose_a, &batch, &p.a);
+    step.inputs[1] = op_matrices(op, b, transpose_b, &batch, &p.b);
+    size_t count = shape_count(&batch);
+    uint64_t cost = gemm_cost(p.a.rows, p.b.columns, p.a.columns);
+    p.parts = gemm_parts(count, cost);
+    step.tasks = count * p.parts;
+    step.cost = count * cost;
+    if (!tensor_is_float(out)) {
+        step.kernel = multiply_integers;
+        step.tasks = count * p.a.rows;
+        step.cost = out->count * (p.a.columns + 1);
+    }
+    op_add_step(op, &step);
+}
+
 const cpu_tensor *op_matmul(op_context *op, const cpu_tensor *a, bool transpose_a,
                             const cpu_tensor *b, bool transpose_b) {
     op_require_rank(op, "x", a, 2, CPU_MAX_RANK);
@@ -123,38 +148,21 @@ const cpu_tensor *op_matmul(op_context *op, const cpu_tensor *a, bool transpose_
         a = as_floats(op, a);
         b = as_floats(op, b);
     }
-    cpu_shape shape = common_batch(op, a, b);
-    op_append_dim(op, &shape, (int64_t)a->shape.dims[a->shape.rank - 2 + transpose_a]);
-    op_append_dim(op, &shape, (int64_t)b->shape.dims[b->shape.rank - 1 - transpose_b]);
-    const cpu_tensor *out = op_tensor(op, a->dtype, &shape);
-
-    const cpu_tensor *stacked = stack_rows(op, a, transpose_a, b);
-    cpu_shape batch = common_batch(op, stacked, b);
-    product p;
-    const cpu_tensor *first = op_matrices(op, stacked, transpose_a, &batch, &p.a);
-    const cpu_tensor *second = op_matrices(op, b, transpose_b, &batch, &p.b);
-    if (p.a.columns != p.b.rows)
+    const size_t *first = a->shape.dims + a->shape.rank - 2;
+    const size_t *second = b->shape.dims + b->shape.rank - 2;
+    if (first[!transpose_a] != second[transpose_b])
         op_invalid(op, "shapes %s and %s do not multiply: %zu columns meet %zu rows",
-                   shape_text(&a->shape).text, shape_text(&b->shape).text, p.a.columns, p.b.rows);
-    size_t count = shape_count(&batch);
-    const cpu_tensor *thin =
-        count == 1 ? op_thin_matmul(op, stacked, transpose_a, b, transpose_b) : NULL;
+                   shape_text(&a->shape).text, shape_text(&b->shape).text, first[!transpose_a],
+                   second[transpose_b]);
+    cpu_shape shape = common_batch(op, a, b);
+    op_append_dim(op, &shape, (int64_t)first[transpose_a]);
+    op_append_dim(op, &shape, (int64_t)second[!transpose_b]);
+    const cpu_tensor *out = op_tensor(op, a->dtype, &shape);
+    a = stack_rows(op, a, transpose_a, b);
+    const cpu_tensor *thin = op_thin_matmul(op, a, transpose_a, b, transpose_b);
     if (thin)
         return op_retype(op, op_reshape(op, thin, &shape), out->dtype);
-    uint64_t cost = gemm_cost(p.a.rows, p.b.columns, p.a.columns);
-    p.parts = gemm_parts(count, cost);
-    op_step step = {multiply,
-                    PARAMETERS(p),
-                    .inputs = {first, second},
-                    .outputs = {out},
-                    .tasks = count * p.parts,
-                    .cost = count * cost};
-    if (!tensor_is_float(out)) {
-        step.kernel = multiply_integers;
-        step.tasks = count * p.a.rows;
-        step.cost = out->count * (p.a.columns + 1);
-    }
-    op_add_step(op, &step);
+    add_products(op, a, transpose_a, b, transpose_b, out);
     return out;
 }
 

@@ -85,7 +85,9 @@ const cpu_tensor *op_thin_matmul(op_context *op, const cpu_tensor *a, bool trans
                                  const cpu_tensor *b, bool transpose_b) {
     size_t depth = a->shape.dims[a->shape.rank - 1 - transpose_a];
     bool weights_are_first = !suits(b, a, depth);
-    if (weights_are_first && !suits(a, b, depth))
+    bool is_batch = shape_span(&a->shape, 0, a->shape.rank - 2) != 1 ||
+                    shape_span(&b->shape, 0, b->shape.rank - 2) != 1;
+    if (is_batch || (weights_are_first && !suits(a, b, depth)))
         return NULL;
     const cpu_tensor *first = as_matrix(op, a, transpose_a);
     const cpu_tensor *second = as_matrix(op, b, !transpose_b);
