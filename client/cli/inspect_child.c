@@ -1,21 +1,20 @@
 #include "client/cli/inspect_child.h"
 
-#include <errno.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/cli/child.h"
 #include "client/cli/memory.h"
 #include "client/cli/model.h"
-#include "client/cli/observer.h"
 #include "client/cli/sibling.h"
 #include "client/cli/terminal.h"
 #include "client/lib/locate.h"
+#include "proto/clock.h"
 #include "proto/port.h"
 
-extern char **environ;
+#define TIME_LIMIT (600 * SECOND)
 
 enum {
     FIXED_ARGUMENTS = 10 /* All but the shapes, with the NULL at the end. */
@@ -54,11 +53,11 @@ static char *shape_argument(const char *shape) {
     return argument;
 }
 
-static char **list_arguments(const command_line *line, const char *action,
+static char **list_arguments(const command_line *line, const char *importer, const char *action,
                              const model_location *model) {
     char **arguments = allocate_array(FIXED_ARGUMENTS + line->given_count, sizeof *arguments);
     char **next = arguments;
-    *next++ = format_string("aneb-import");
+    *next++ = format_string("%s", importer);
     *next++ = format_string("--format=%s", model->format == ANEB_FORMAT_MIL ? "mil" : "mlmodel");
     if (option_text(line, &function_option))
         *next++ = format_string("--function=%s", option_text(line, &function_option));
@@ -72,66 +71,32 @@ static char **list_arguments(const command_line *line, const char *action,
     return arguments;
 }
 
-/* Returns the read end of the child's standard output, or -1 with errno set. */
-static int start_child(const char *path, char **arguments, pid_t *child) {
-    int ends[2];
-    if (pipe(ends) != 0)
-        return -1;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addclose(&actions, ends[0]);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    int failure = posix_spawn(child, path, &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    if (failure)
-        close(ends[0]);
-    errno = failure;
-    return failure ? -1 : ends[0];
-}
-
-/* The child writes no NUL, so reading up to one reads it all. */
-static char *read_to_end(int descriptor) {
-    FILE *stream = require_memory(fdopen(descriptor, "r"));
-    char *text = NULL;
-    size_t capacity = 0;
-    bool has_text = getdelim(&text, &capacity, '\0', stream) >= 0;
-    fclose(stream);
-    if (has_text)
-        return text;
-    free(text);
-    return format_string("%s", "");
-}
-
 static bool run_child(char **arguments, char **out, error_info *error) {
-    char path[PATH_MAX];
-    pid_t child;
-    if (!sibling_find(arguments[0], path, error))
+    child_result child;
+    if (!child_run((const char *const *)arguments, TIME_LIMIT, &child, error))
         return false;
-    int output = start_child(path, arguments, &child);
-    if (output < 0)
-        return FAIL_SYSTEM(error, "cannot run %s", path);
-    *out = read_to_end(output);
-    int status = 0;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
-    if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SUCCESS)
+    if (!child.timed_out && child.status == 0) {
+        *out = child.output;
         return true;
-    if (WIFEXITED(status) && **out)
-        error_set(error, CODE_INVALID_MODEL, "%s", *out);
+    }
+    if (child.timed_out)
+        error_set(error, CODE_TIMEOUT, "the model could not be read in ten minutes");
+    else if (WIFSIGNALED(child.status))
+        error_set(error, CODE_INTERNAL, "%s ended without an answer: %s", arguments[0],
+                  strsignal(WTERMSIG(child.status)));
     else
-        error_set(error, CODE_INTERNAL, "%s ended without an answer (%s)", path,
-                  WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "see its message above");
-    free(*out);
+        error_set(error, CODE_INVALID_MODEL, "%s", child.output);
+    free(child.output);
     return false;
 }
 
 bool importer_run(const command_line *line, const char *action, char **file, char **out,
                   error_info *error) {
     model_location model;
-    if (!locate(line, &model, error))
+    char importer[PATH_MAX];
+    if (!locate(line, &model, error) || !sibling_find("aneb-import", importer, error))
         return false;
-    char **arguments = list_arguments(line, action, &model);
+    char **arguments = list_arguments(line, importer, action, &model);
     bool done = run_child(arguments, out, error);
     for (char **argument = arguments; *argument; argument++)
         free(*argument);

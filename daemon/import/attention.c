@@ -11,8 +11,20 @@ static double masked_score(mil_dtype dtype) {
     return dtype == MIL_FP16 ? -HALF_MAX : -FLT_MAX / 2;
 }
 
-/* A bool mask says where to attend. As numbers, it is 0 there and very low elsewhere. */
-static mil_variable *additive_mask(rewriter *pass, mil_variable *mask, mil_dtype dtype) {
+static mil_value *fold_mask(mil_program *program, const mil_value *mask, const mil_type *type) {
+    void *data;
+    mil_value *folded = mil_tensor_new(program, type, &data);
+    for (size_t i = 0; i < mil_type_count(type); i++) {
+        if (!mil_value_integer(mask, i))
+            mil_element_set_number(type->dtype, data, i, masked_score(type->dtype));
+    }
+    return folded;
+}
+
+/* A bool mask says where to attend. As numbers, it is 0 there and very low elsewhere. `folded` has
+ * what each constant mask became, by variable index, since all layers tend to share one. */
+static mil_variable *additive_mask(rewriter *pass, mil_variable *mask, mil_dtype dtype,
+                                   mil_value **folded) {
     if (mask->type.dtype != MIL_BOOL)
         return mask;
     mil_type type = mask->type;
@@ -21,13 +33,9 @@ static mil_variable *additive_mask(rewriter *pass, mil_variable *mask, mil_dtype
         return rewrite_emit(pass, "select", &type,
                             OPERANDS({"cond", mask}, {"a", constant_number(pass, dtype, 0)},
                                      {"b", constant_number(pass, dtype, masked_score(dtype))}));
-    void *data;
-    mil_value *folded = mil_tensor_new(pass->builder.program, &type, &data);
-    for (size_t i = 0; i < mil_type_count(&type); i++) {
-        if (!mil_value_integer(mask->value, i))
-            mil_element_set_number(dtype, data, i, masked_score(dtype));
-    }
-    return mil_inline_new(&pass->builder, folded);
+    if (!folded[mask->index] || folded[mask->index]->type.dtype != dtype)
+        folded[mask->index] = fold_mask(pass->builder.program, mask->value, &type);
+    return mil_inline_new(&pass->builder, folded[mask->index]);
 }
 
 static bool is_matrices(const mil_variable *variable) {
@@ -36,7 +44,8 @@ static bool is_matrices(const mil_variable *variable) {
 }
 
 /* The query is scaled, not the scores, which keeps their sums small. */
-static void emit_attention(rewriter *pass, const mil_operation *operation, int64_t head_size) {
+static void emit_attention(rewriter *pass, const mil_operation *operation, int64_t head_size,
+                           mil_value **folded) {
     mil_variable *query = mil_operand(operation, "query");
     mil_variable *key = mil_operand(operation, "key");
     mil_variable *output = operation->outputs[0];
@@ -46,7 +55,7 @@ static void emit_attention(rewriter *pass, const mil_operation *operation, int64
     mil_variable *no = constant_integer(pass, MIL_BOOL, false);
     mil_variable *yes = constant_integer(pass, MIL_BOOL, true);
     mil_variable *scale = constant_number(pass, dtype, 1 / sqrt((double)head_size));
-    mil_variable *mask = additive_mask(pass, mil_operand(operation, "attn_mask"), dtype);
+    mil_variable *mask = additive_mask(pass, mil_operand(operation, "attn_mask"), dtype, folded);
 
     query = rewrite_emit(pass, "mul", &query->type, OPERANDS({"x", query}, {"y", scale}));
     mil_variable *scores =
@@ -72,8 +81,7 @@ static bool is_well_formed(const mil_operation *operation) {
            mil_operand(operation, "attn_mask")->type.kind == MIL_TENSOR;
 }
 
-static bool spell_out(rewriter *pass, mil_operation *operation, void *unused) {
-    (void)unused;
+static bool spell_out(rewriter *pass, mil_operation *operation, void *folded) {
     if (!mil_operation_is(operation, "scaled_dot_product_attention") ||
         !mil_operand(operation, "attn_mask"))
         return rewrite_keep(pass, operation);
@@ -85,10 +93,11 @@ static bool spell_out(rewriter *pass, mil_operation *operation, void *unused) {
     int64_t head_size = query->shape[query->rank - 1];
     if (head_size == MIL_UNKNOWN)
         return rewrite_keep(pass, operation);
-    emit_attention(pass, operation, head_size);
+    emit_attention(pass, operation, head_size, folded);
     return true;
 }
 
 bool attention_spell_out(mil_program *program, mil_function *function, error_info *error) {
-    return rewrite_function(program, function, spell_out, NULL, error);
+    mil_value **folded = arena_allocate(&program->arena, function->variable_count, sizeof *folded);
+    return rewrite_function(program, function, spell_out, folded, error);
 }

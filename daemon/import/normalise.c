@@ -2,6 +2,7 @@
 
 #include "daemon/engine/cpu/check.h"
 #include "daemon/import/attention.h"
+#include "daemon/import/fold.h"
 #include "daemon/import/lower.h"
 #include "daemon/import/optimize.h"
 #include "daemon/import/source.h"
@@ -43,9 +44,6 @@ static bool choose_function(mil_program *program, const normal_options *options,
 }
 
 static bool check_port_types(const mil_program *program, const mil_block *body, error_info *error) {
-    if (body->output_count == 0 && body->input_count == 0)
-        return MIL_FAIL(error, CODE_INVALID_MODEL, program, body->position,
-                        "the function has no inputs and no outputs");
     for (size_t i = 0; i < body->input_count; i++) {
         if (!port_check_type(program, body->inputs[i], error))
             return false;
@@ -110,12 +108,6 @@ static bool check_outputs(const normal_program *normal, const mil_block *body, e
     return false;
 }
 
-static void ignore_refusal(const mil_operation *operation, const char *reason, void *context) {
-    (void)operation;
-    (void)reason;
-    (void)context;
-}
-
 /* Types are inferred twice: first for the rewrites, which need them, and then to check what those
  * wrote and to learn what the CPU makes of the final program. */
 static bool rewrite(normal_program *normal, port_list *ports, bool optimize, error_info *error) {
@@ -125,7 +117,7 @@ static bool rewrite(normal_program *normal, port_list *ports, bool optimize, err
         return false;
     tidy_dead_code(program, function);
     if (!mil_walk(&function->body, check_kinds, &(checking){program, error}) ||
-        !cpu_check(program, function, ignore_refusal, NULL, error) ||
+        !fold_shape_arithmetic(program, function, error) ||
         !attention_spell_out(program, function, error))
         return false;
     if (optimize)
@@ -135,36 +127,30 @@ static bool rewrite(normal_program *normal, port_list *ports, bool optimize, err
     return cpu_check(program, function, refusal_add, &normal->cpu, error);
 }
 
-static bool prepare_ports(mil_program *program, mil_function *function,
-                          const normal_options *options, bool is_chosen, port_list *out,
-                          error_info *error) {
-    if (!lower_classifier(program, function, error) ||
-        !check_port_types(program, &function->body, error))
-        return false;
-    *out = ports_list(program, function);
-    return shapes_apply(program, function, options->shapes, is_chosen ? options->shape_count : 0,
-                        error);
-}
-
 /* A function that was not asked for and has no default shapes is left out. */
-static bool add_function(normal_program *normal, mil_function *function, const mil_function *chosen,
+static bool add_function(normal_program *normal, mil_function *function, bool is_chosen,
                          const normal_options *options, size_t *count, error_info *error) {
     mil_program *program = normal->program;
-    port_list *ports = &normal->ports[*count];
-    if (!prepare_ports(program, function, options, function == chosen, ports, error))
+    const mil_block *body = &function->body;
+    if (!lower_classifier(program, function, error) || !check_port_types(program, body, error))
         return false;
-    const mil_variable *input = find_unfixed(function->body.inputs, function->body.input_count);
+    port_list *ports = &normal->ports[*count];
+    *ports = ports_list(program, function);
+    size_t shape_count = is_chosen ? options->shape_count : 0;
+    if (!shapes_apply(program, function, options->shapes, shape_count, error))
+        return false;
+    const mil_variable *input = find_unfixed(body->inputs, body->input_count);
     if (input && !options->for_report) {
         error_set(error, CODE_INVALID_ARGUMENT,
                   "the input '%s' of the function '%s' takes the shape %s and has no default; give "
                   "it a shape",
                   input->name, function->name, ports->ports[input->index].takes);
         normal_warn(normal, arena_format(&program->arena, "%s", error->message));
-        return function != chosen;
+        return !is_chosen;
     }
     ++*count;
     return rewrite(normal, ports, options->optimize, error) &&
-           (options->for_report || check_outputs(normal, &function->body, error));
+           (options->for_report || check_outputs(normal, body, error));
 }
 
 bool normalise(mil_program *program, const normal_options *options, normal_program *out,
@@ -176,7 +162,8 @@ bool normalise(mil_program *program, const normal_options *options, normal_progr
         return false;
     size_t count = 0;
     for (size_t i = 0; i < program->function_count; i++) {
-        if (!add_function(out, program->functions[i], chosen, options, &count, error))
+        mil_function *function = program->functions[i];
+        if (!add_function(out, function, chosen && function == chosen, options, &count, error))
             return false;
     }
     for (size_t i = 0; i < count; i++)

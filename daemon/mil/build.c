@@ -169,7 +169,7 @@ bool mil_keeps_attribute(const mil_operation *operation, const char *name, size_
 static bool finish_constant(const mil_program *program, mil_operation *operation,
                             error_info *error) {
     const mil_variable *given = mil_operand(operation, "val");
-    if (!given || !given->value || operation->argument_count != 1 ||
+    if (!given || given->name || operation->argument_count != 1 ||
         operation->arguments[0].count != 1 || operation->output_count != 1 ||
         operation->block_count > 0)
         return MIL_FAIL_OPERATION(error, CODE_INVALID_MODEL, program, operation,

@@ -20,6 +20,11 @@ typedef void cpu_refusal_handler(const mil_operation *operation, const char *rea
 bool cpu_check(const mil_program *program, mil_function *function, cpu_refusal_handler *on_refusal,
                void *context, error_info *error);
 
+/* The same without refusals. *out, in the program's arena, holds for each variable's index NULL, or
+ * its elements if it is an op's only result, a small int32 tensor, and the same in every eval. */
+bool cpu_check_and_fold(mil_program *program, mil_function *function, const int32_t ***out,
+                        error_info *error);
+
 /* Whether the op is in the engine's table, as `const` is. It may still refuse some of its forms. */
 bool cpu_has_op(const char *name);
 

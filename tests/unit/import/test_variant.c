@@ -121,6 +121,22 @@ START_TEST(wrong_shapes_name_the_port_and_what_it_takes) {
 }
 END_TEST
 
+START_TEST(shape_arithmetic_becomes_constants) {
+    trial test;
+    trial_start(&test, "func main<ios18>(fp16[2, 3] x, int32[2] n) {"
+                       "int32[2] sizes = abs(x = int32[2]([2, -3]));"
+                       "int32[2] flipped = sub(x = int32(5), y = sizes);"
+                       "fp16[?, ?] y = reshape(x = x, shape = flipped);"
+                       "int32[2] z = add(x = n, y = flipped); } -> (y, z);");
+    trial_must_import(&test);
+    ck_assert(!strstr(test.text, " abs(") && !strstr(test.text, " sub("));
+    ck_assert_ptr_nonnull(strstr(test.text, "val = tensor<int32, [2]>([3, 2])"));
+    ck_assert_ptr_nonnull(strstr(test.text, "tensor<fp16, [3, 2]> y = reshape("));
+    ck_assert_ptr_nonnull(strstr(test.text, " z = add("));
+    trial_end(&test);
+}
+END_TEST
+
 static const struct {
     const char *body;
     error_code code;
@@ -255,6 +271,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, wrong_shapes_name_the_port_and_what_it_takes, 0,
                         COUNT_OF(wrong_shapes));
     tcase_add_loop_test(tests, wrong_programs_are_refused, 0, COUNT_OF(wrong_bodies));
+    tcase_add_test(tests, shape_arithmetic_becomes_constants);
     tcase_add_test(tests, unknown_ops_are_left_for_the_ane);
     tcase_add_loop_test(tests, other_kinds_of_file_are_named, 0, COUNT_OF(mistakes));
     tcase_add_test(tests, weights_are_linked_if_on_spec_and_corrected_if_not);
