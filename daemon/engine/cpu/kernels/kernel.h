@@ -18,7 +18,7 @@ typedef union {
 typedef struct {
     const void *parameters;
     const void *const *inputs;
-    void *const *outputs; /* They overlap no input, and start out holding anything. */
+    void *const *outputs; /* They start out holding anything. See also `updates_input`. */
     size_t first;         /* The tasks to do: from `first` up to, but without, `end`. */
     size_t end;
     void *scratch; /* This thread's own, aligned to 64 bytes. */

@@ -62,6 +62,7 @@ struct cpu_node {
     size_t tasks;
     uint64_t cost;
     size_t scratch_bytes;
+    bool updates_input;
 
     map_kernel *map;
     const cpu_view *views[MAP_MAX_INPUTS]; /* Collapsed; NULL to read the input as it lies. */

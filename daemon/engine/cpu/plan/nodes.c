@@ -195,6 +195,7 @@ void op_add_step(op_context *op, const op_step *step) {
     node->tasks = larger(step->tasks, 1);
     node->cost = step->cost ? step->cost : elements;
     node->scratch_bytes = step->scratch_bytes;
+    node->updates_input = step->updates_input;
     op_add_node(op, node);
 }
 

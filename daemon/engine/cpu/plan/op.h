@@ -190,6 +190,9 @@ typedef struct {
     size_t tasks;  /* Pieces that threads may do at once; 0 means 1. */
     uint64_t cost; /* Nanoseconds on one core, roughly; 0 means one for each element touched. */
     size_t scratch_bytes;
+    /* Its one output is its first input with changes, and may be given the same memory. The kernel
+     * then sees equal addresses, and need not copy. */
+    bool updates_input;
 } op_step;
 
 #define PARAMETERS(value) .parameters = &(value), .parameter_bytes = sizeof(value)

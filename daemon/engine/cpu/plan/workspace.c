@@ -61,16 +61,21 @@ static void find_last_uses(const cpu_graph *graph) {
     }
 }
 
-/* The input of a chain whose place its output can take, if there is one. */
+/* Whether the step reads each element of that input only to write the same element. */
+static bool reads_in_step(const cpu_node *node, size_t input) {
+    if (node->kernel == chain_run)
+        return !((const cpu_chain *)node->parameters)->inputs[input].view;
+    return node->updates_input && input == 0;
+}
+
+/* The input whose place the output can take, if there is one. */
 static cpu_storage *overwritable_input(const cpu_node *node, size_t step) {
-    if (node->kernel != chain_run)
-        return NULL;
-    const cpu_chain *chain = node->parameters;
     for (size_t i = 0; i < node->input_count; i++) {
         cpu_storage *input = node->inputs[i];
-        bool is_spent = input->kind == STORAGE_TEMPORARY && input->last_step == step;
-        for (size_t j = 0; j < node->input_count; j++)
-            is_spent &= node->inputs[j] != input || !chain->inputs[j].view;
+        bool is_spent =
+            reads_in_step(node, i) && input->kind == STORAGE_TEMPORARY && input->last_step == step;
+        for (size_t j = 0; is_spent && j < node->input_count; j++)
+            is_spent = node->inputs[j] != input || reads_in_step(node, j);
         if (is_spent)
             return input;
     }
