@@ -147,7 +147,9 @@ def measure_time(importer: Path) -> None:
             folders = [Path(scratch) / "few", Path(scratch) / "many"]
             make_model(folders[0], writer(FEW_OPS))
             make_model(folders[1], writer(10 * FEW_OPS))
-            rounds = [[run_import(importer, each).seconds for each in folders] for _ in range(ROUNDS)]
+            rounds = [
+                [run_import(importer, each).seconds for each in folders] for _ in range(ROUNDS)
+            ]
         few, many = (statistics.median(times) for times in zip(*rounds))
         figures = f"{few * 1e3:8.0f} ms {many * 1e3:9.0f} ms {many / few:7.1f}"
         print(f"{name:10} {figures} {verdict(many / few <= MOST_TIME_RATIO)}")

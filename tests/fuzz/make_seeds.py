@@ -9,7 +9,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(TESTS / "system"))
 
-import package_writer as pw
+import package_writer as pw  # noqa: E402
 
 C_STRINGS = r'((?:"(?:[^"\\]|\\.)*"\s*)+)'
 WORD = re.compile(r"[A-Za-z_]\w+")
