@@ -1,0 +1,81 @@
+"""Runs the benchmark's programs against a daemon of their own."""
+
+import contextlib
+import json
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import programs
+from harness import BUILD, Daemon
+
+TOOLS = BUILD / "tests" / "bin"
+DEVICES = {"ane": 1, "cpu": 2}
+INTERACTIVE = ("-p", 1)
+ON_SOCKET = ("-t", 1)
+SECONDS = 0.5
+
+
+def tool(name, *arguments, **run):
+    command = [TOOLS / name, *map(str, arguments)]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, **run).stdout)
+
+
+def echo():
+    return tool("bench_echo", SECONDS, 2)
+
+
+def relay():
+    return tool("bench_echo", SECONDS, 3)
+
+
+class Rig:
+    def __init__(self, daemon):
+        self.daemon = daemon
+        self._session = daemon.connect(app="rig")
+
+    def model(self, microseconds=0, shape=(1, 16, 1, 32), amount=1, output="y"):
+        """Returns the id of a one-op program, which takes that long on the stand-in."""
+        marker = f"_standin_dispatch_us_{microseconds}" if microseconds else ""
+        return self._session.supply(programs.adder(amount, output + marker, shape))
+
+    def together(self, *clients, seconds=SECONDS):
+        """Each client is a model and bench_client's options. Returns a result for each."""
+        with contextlib.ExitStack() as stack:
+            running = [stack.enter_context(self._start(*client)) for client in clients]
+            for process in running:
+                assert process.stdout.readline() == "ready\n"
+            end = time.monotonic_ns() + int(seconds * 1e9)
+            for process in running:
+                print(end, file=process.stdin, flush=True)
+            return [json.loads(process.stdout.readline()) for process in running]
+
+    def alone(self, *client, seconds=SECONDS):
+        return self.together(client, seconds=seconds)[0]
+
+    def _start(self, model, *options):
+        command = [TOOLS / "bench_client", "-d", DEVICES[self.daemon.device], *options, model]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        return subprocess.Popen(list(map(str, command)), env=self.daemon.env, **pipes)
+
+    def in_process(self, model, steps=1, seconds=SECONDS):
+        self._session.free(self._session.load(model).handle)
+        folder = next(p for p in self.daemon.cache.glob(f"variants/{model}-*") if p.is_dir())
+        scratch = self.daemon.home / "direct"
+        scratch.mkdir(exist_ok=True)
+        return tool("bench_direct", folder, scratch, seconds, steps, env=self.daemon.env)
+
+
+@contextlib.contextmanager
+def rig(device):
+    """On "ane", the stand-in sleeps in place of computing, as a device leaves the cores free."""
+    with tempfile.TemporaryDirectory(prefix="aneb-", dir="/tmp") as home:
+        daemon = Daemon(Path(home), device)
+        daemon.env["ANEB_STANDIN"] = "sleep=1"
+        if device == "cpu":
+            daemon.env.pop("LD_LIBRARY_PATH", None)
+        try:
+            yield Rig(daemon.start("--log-level", "warning"))
+        finally:
+            daemon.finish()

@@ -1,0 +1,180 @@
+"""What sharing costs. Each scenario yields one round of its figures, with their baselines."""
+
+import contextlib
+import re
+import resource
+import statistics
+import subprocess
+import time
+from pathlib import Path
+from typing import NamedTuple, Optional
+
+from harness import resident_bytes, wait_until
+from rig import INTERACTIVE, ON_SOCKET, echo, relay
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    least: Optional[float] = None
+    most: Optional[float] = None
+    measured: Optional[dict] = None
+    baseline: Optional[dict] = None
+
+
+def ratio(name, measured, baseline, most):
+    return Figure(name, measured["p50_us"] / baseline["p50_us"], None, most, measured, baseline)
+
+
+def empty_evals(rig):
+    model, bare = rig.model(), echo()
+    yield ratio("Empty eval on a lane ÷ socket echo", rig.alone(model), bare, 0.2)
+    on_socket = rig.alone(model, *ON_SOCKET)
+    yield ratio("Empty eval on the socket ÷ three-process relay", on_socket, relay(), 1.25)
+    rate = rig.alone(model, "-q", 64)["rate"]
+    yield Figure("Pipelined empty evals ÷ the echo's rate", rate / bare["rate"], least=20)
+
+
+@contextlib.contextmanager
+def hogs(count):
+    running = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for process in running:
+            process.kill()
+            process.wait()
+
+
+def busy_machine(rig):
+    bare = echo()
+    with hogs(2):
+        measured = rig.alone(rig.model(), seconds=1)
+    yield ratio("Empty lane eval beside two CPU hogs ÷ idle echo", measured, bare, 3)
+
+
+def idle_clients(rig):
+    """Each idle client has a model, two surfaces, a plan and a lane that it has used."""
+    count, model = 1000, rig.model()
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 4096), most))
+    wait_until(lambda: len(rig.daemon.status()["clients"]) == 1)
+    before, baseline = resident_bytes(rig.daemon.pid), rig.alone(model)
+    with contextlib.ExitStack() as stack:
+        for number in range(count):
+            session = stack.enter_context(rig.daemon.connect(app=f"idle {number}"))
+            session.eval(session.bind(session.load(model))[0])
+        each = (resident_bytes(rig.daemon.pid) - before) / count
+        measured = rig.alone(model)
+    yield Figure("1,000 idle clients: KB of broker memory each", each / 1000, most=64)
+    yield ratio("A busy client beside them ÷ without", measured, baseline, 1.2)
+
+
+def wake_ups(pid):
+    text = "".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status"))
+    return sum(map(int, re.findall(r"ctxt_switches:\s+(\d+)", text)))
+
+
+def idle_daemon(rig):
+    """After use, with a client still connected."""
+    rig.alone(rig.model())
+    processes = [rig.daemon.pid, rig.daemon.worker_pid()]
+    time.sleep(2.5)
+    before = sum(map(wake_ups, processes))
+    time.sleep(3)
+    woken = sum(map(wake_ups, processes)) - before
+    yield Figure("Idle broker: MB resident", resident_bytes(rig.daemon.pid) / 1e6, most=10)
+    yield Figure("Idle broker and worker: wake-ups in 3 s", woken, most=0)
+
+
+def overhead(rig):
+    model = rig.model(1000)
+    direct = rig.in_process(model)
+    yield ratio("1 ms eval ÷ in-process", rig.alone(model), direct, 1.07)
+    yield ratio("The same, `interactive`", rig.alone(model, *INTERACTIVE), direct, 1.02)
+    model = rig.model(100)
+    plan, direct = rig.alone(model, "-s", 72), rig.in_process(model, steps=72)
+    yield ratio("A plan of 72 steps of 100 µs ÷ in-process", plan, direct, 1.02)
+
+
+def tensor_size(rig):
+    def added(shape):
+        model = rig.model(100, shape)
+        measured, direct = rig.alone(model), rig.in_process(model)
+        return {key: measured[key] - direct[key] for key in ("p50_us", "p99_us")}
+
+    large, small = added((1, 512, 256, 256)), added((1, 16, 1, 32))
+    yield ratio("Time added with 64 MB tensors ÷ with 1 KB", large, small, 1.5)
+
+
+def burst(rig):
+    dictation = (rig.model(200), "-a", "dictation", "-b", 20, *INTERACTIVE)
+    flood = (rig.model(5000), "-a", "flood", "-q", 8)
+    measured, alone = rig.together(dictation, flood, seconds=1.5)[0], rig.alone(*dictation)
+    yield ratio(
+        "Burst of 20 `interactive` 200 µs evals in a 5 ms flood ÷ alone", measured, alone, 1.9
+    )
+
+
+def weights(rig):
+    model = rig.model(1000)
+    heavy, light = rig.together(
+        (model, "-a", "heavy", "-w", 3), (model, "-a", "light", "-q", 16), seconds=1
+    )
+    share = 100 * heavy["count"] / (heavy["count"] + light["count"])
+    yield Figure(
+        "Weights 3 to 1: % for a synchronous client against a pipelining one", share, 70, 80
+    )
+
+
+def crowds(rig):
+    """Busy time counts only each eval's nominal 100 µs."""
+    model = rig.model(100)
+    for count, seconds in ((8, 0.5), (64, 1), (256, 2)):
+        clients = [(model, "-a", f"app {number}") for number in range(count)]
+        evals = [result["count"] for result in rig.together(*clients, seconds=seconds)]
+        busy = 100 * sum(evals) * 100e-6 / seconds
+        yield Figure(f"{count} clients of 100 µs evals: % busy", busy, least=85)
+        fairness = min(evals) / statistics.mean(evals)
+        yield Figure(f"{count} clients: the slowest ÷ the mean", fairness, least=0.8)
+
+
+def cycle(rig):
+    with rig.daemon.connect() as session:
+        plans = [session.bind(session.load(rig.model(amount=n)))[0] for n in range(170)]
+        loads = []
+        for _ in range(7):
+            loads.append(rig.daemon.device_status()["loads"])
+            for plan in plans:
+                session.eval(plan)
+    assert rig.daemon.device_status()["load_slots"] == 96
+    yield Figure("170 programs over 96 slots: loads a cycle", (loads[-1] - loads[1]) / 5, most=80)
+
+
+def during_compile(rig):
+    model = rig.model(100)
+    baseline = rig.alone(model)
+    slow = rig.model(output="y_standin_compile_ms_10000")
+    with rig.daemon.connect() as session:
+        if not rig.daemon.device_status()["compiling"]:
+            session.send(load=session.load_request(slow))
+        wait_until(lambda: rig.daemon.device_status()["compiling"])
+        measured = rig.alone(model)
+    assert rig.daemon.device_status()["compiling"]
+    yield ratio("A resident model during a 10 s compile ÷ without", measured, baseline, 1.2)
+
+
+# Each with its device and its rounds, and whether every round needs a daemon of its own.
+SCENARIOS = [
+    (empty_evals, "cpu", 7, False),
+    (busy_machine, "cpu", 5, False),
+    (idle_clients, "cpu", 3, True),
+    (idle_daemon, "cpu", 1, False),
+    (overhead, "ane", 5, False),
+    (tensor_size, "ane", 5, False),
+    (burst, "ane", 3, False),
+    (weights, "ane", 3, False),
+    (crowds, "ane", 3, False),
+    (cycle, "ane", 1, False),
+    (during_compile, "ane", 3, True),
+]

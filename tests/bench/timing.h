@@ -1,0 +1,27 @@
+/* Times one operation over and over, and prints the result as a line of JSON. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "proto/clock.h"
+
+typedef struct {
+    int64_t *samples;
+    size_t count;
+    int64_t started_at;
+} timing;
+
+timing timing_start(void);
+
+/* Once there are very many, a random old one makes way, so memory stays flat. */
+void timing_add(timing *times, int64_t duration);
+
+/* Prints "count", "rate", "p50_us" and "p99_us", and frees the samples. */
+void timing_report(timing *times);
+
+/* Calls `operation` for this long, after a warm-up, and reports. */
+void timing_repeat(void (*operation)(void *context), void *context, double seconds);
+
+/* Exits with the message unless the condition holds. */
+void require(bool condition, const char *message);
