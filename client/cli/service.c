@@ -242,7 +242,7 @@ static int check_operands(const command_line *line) {
             return report_usage(line, "give %s before the --, as the service needs to know it too",
                                 word);
         if (abbreviates(word, "--detach") || abbreviates(word, "--help") ||
-            abbreviates(word, "--version"))
+            abbreviates(word, "--version") || abbreviates(word, "--check-options"))
             return report_usage(line, "%s would end the service's daemon at once", word);
     }
     return EXIT_DONE;
