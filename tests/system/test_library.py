@@ -1,0 +1,67 @@
+"""libaneb against a real daemon, and how it starts one."""
+
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from binding import SUFFIX
+from harness import BUILD, PATIENCE, ROOT
+
+RUN = [BUILD / "tests/bin/example_run", ROOT / "client/examples/square.mil"]
+SQUARES = "1 4 9 16\n"
+
+
+def run(command, **how):
+    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **how)
+
+
+def test_the_c_interface(daemon):
+    result = run(
+        [BUILD / "tests/bin/library_live"], env={**daemon.env, "TEST_DEVICE": daemon.device}
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.cpu_only
+def test_clients_that_race_start_one_daemon(unstarted):
+    clients = [subprocess.Popen(RUN, stdout=subprocess.PIPE, text=True) for _ in range(8)]
+    assert [client.communicate(timeout=PATIENCE)[0] for client in clients] == [SQUARES] * 8
+    assert unstarted.status()["cache"]["imports"] == 1
+
+
+@pytest.mark.cpu_only
+@pytest.mark.linux_only
+def test_a_started_daemon_inherits_nothing(unstarted, home):
+    def be_awkward():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+
+    with (home / "private").open("w") as private:
+        assert run(RUN, pass_fds=[private.fileno()], preexec_fn=be_awkward).stdout == SQUARES
+    process = Path(f"/proc/{unstarted.status()['pid']}")
+    assert home / "private" not in [link.resolve() for link in (process / "fd").iterdir()]
+    assert re.search(r"SigBlk:\s0+\n", (process / "status").read_text())
+
+
+@pytest.mark.cpu_only
+def test_the_reason_that_no_daemon_starts_is_passed_on(unstarted):
+    unstarted.cache.write_text("a file, where a folder should be")
+    result = run(RUN)
+    assert result.returncode == 1
+    assert "could not be started" in result.stderr
+    assert str(unstarted.cache) in result.stderr
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize(
+    ("library", "header"),
+    [("libaneb", "client/include/aneb.h"), ("libane_bridge", "client/bridge/ane_bridge.h")],
+)
+def test_exports_are_exactly_the_header(library, header):
+    flags = "-gUj" if sys.platform == "darwin" else "-Dj --defined-only"
+    symbols = run(["nm", *flags.split(), BUILD / "lib" / (library + SUFFIX)]).stdout.split()
+    code = re.sub(r"/\*.*?\*/", "", (ROOT / header).read_text(), flags=re.S)
+    assert {name.lstrip("_") for name in symbols} == set(re.findall(r"\b(ane\w+)\(", code))
