@@ -132,3 +132,7 @@ const char *op_signature(const char *name) {
     }
     return "";
 }
+
+bool cpu_knows_of_op(const char *name) {
+    return *op_signature(name) || cpu_has_op(name);
+}
