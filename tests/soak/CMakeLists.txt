@@ -1,0 +1,4 @@
+add_library(recipe STATIC recipe.c)
+target_link_libraries(recipe PUBLIC aneb_static)
+
+aneb_test_program(soak_client SOURCES batch.c client.c task.c LIBRARIES recipe)

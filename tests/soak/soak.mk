@@ -1,0 +1,9 @@
+.PHONY: soak soak-short
+soak: all venv ## Kill clients, workers and the broker under load, for some minutes (Linux)
+	tests/soak/run soak
+	tests/soak/run cache_kills
+
+soak-short: all venv
+	tests/soak/run soak --evals 60000 --client-kills 60 --worker-kills 12 --broker-kills 2 \
+		--passing-faults 40 --fatal-faults 6 --rounds 1
+	tests/soak/run cache_kills --kills 15
