@@ -1,4 +1,4 @@
-"""The examples do what they say. run.c is in test_library.py, and search.py in tests/packaging."""
+"""The examples do what they say. test_library.py runs run.c, and `make search-example` search.py."""
 
 import re
 import subprocess

@@ -1,0 +1,9 @@
+.PHONY: search-example
+
+# The right document shares no word with the query.
+search-example: all build/models-venv/installed ## Convert MiniLM and search with it (needs PyTorch)
+	cd build && export ANEB_SOCKET=search.sock ANEB_CACHE_DIR=search-cache && \
+	PYTHONPATH=../client/python models-venv/bin/python ../client/examples/search.py \
+		"How do I bake bread?" >search.txt; \
+	status=$$?; bin/aneb stop; cat search.txt; exit $$status
+	head -n 1 build/search.txt | grep -q "Knead the dough"
