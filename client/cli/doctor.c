@@ -6,8 +6,8 @@
 #include "client/cli/memory.h"
 #include "client/cli/terminal.h"
 
-static const command_option api_option = {
-    .name = "api", .help = "List the framework's _ANE* classes and methods instead"};
+static const command_option api_option = {.name = "api",
+                                          .help = "List the _ANE* classes and methods instead"};
 static const command_option in_memory_option = {.name = "in-memory",
                                                 .help = "Test the in-memory route"};
 
@@ -110,8 +110,8 @@ const command doctor_command = {
     .name = "doctor",
     .summary = "Check that this machine can use the Neural Engine",
     .details = "Checks the cache folder, the service, IOSurface lookup from a second process,\n"
-               "each class and selector, and evals against the CPU. It needs no daemon and starts\n"
-               "none. Exits 1 if a check fails, as one does on a Mac whose engine is unusable.\n",
+               "each class and selector, and evals against the CPU. It never starts a daemon.\n"
+               "Exits 1 if a check fails, as one does on a Mac whose engine is unusable.\n",
     .options = {&api_option, &in_memory_option},
     .run = run,
 };
