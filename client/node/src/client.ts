@@ -72,7 +72,8 @@ export class Client {
    */
   async load(model: string | MilProgram, options: LoadOptions = {}): Promise<Model> {
     try {
-      return new Model(this.#session, await this.#ask(model, loadMessage(options)));
+      const load = loadMessage(options);
+      return new Model(this.#session, await this.#session.loads.pass(() => this.#ask(model, load)));
     } catch (cause) {
       const isSystemError = cause instanceof Error && "syscall" in cause;
       throw isSystemError ? new AnebError("io", messageOf(cause)) : cause;

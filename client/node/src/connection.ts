@@ -7,10 +7,14 @@ import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 
 import { AnebError, messageOf } from "./errors";
+import { Gate } from "./gate";
 import * as wire from "./wire";
 
 /** The size of `sun_path`, less its NUL. Node would cut a longer path short without a word. */
 const MAX_PATH_BYTES = process.platform === "darwin" ? 103 : 107;
+
+/** Under the daemon's max-requests, and enough to fill both devices' queues. */
+const MOST_UNANSWERED = 512;
 
 export function defaultSocket(): string {
   const { ANEB_SOCKET: chosen, XDG_RUNTIME_DIR: runtime } = process.env;
@@ -47,6 +51,7 @@ interface Waiter {
 export class Connection {
   private readonly waiting = new Map<number, Waiter>();
   private readonly reader = new wire.FrameReader();
+  private readonly unanswered = new Gate(MOST_UNANSWERED);
   private nextId = 1;
   private end?: AnebError;
 
@@ -71,6 +76,10 @@ export class Connection {
 
   /** Resolves with any reply, an error included. Rejects once the session is over. */
   send(request: wire.Request): Promise<wire.Reply> {
+    return this.unanswered.pass(() => this.sendNow(request));
+  }
+
+  private sendNow(request: wire.Request): Promise<wire.Reply> {
     return new Promise((resolve, reject) => {
       if (this.end) return reject(new AnebError("disconnected", this.end.message));
       const id = this.nextId++;

@@ -1,3 +1,8 @@
+interface Waiter {
+  start: () => void;
+  next?: Waiter;
+}
+
 /** Lets a set number of tasks run at once. The others start in the order that they came. */
 export class Gate {
   private first?: Waiter;
@@ -5,33 +10,29 @@ export class Gate {
 
   constructor(private room: number) {}
 
-  async pass<Result>(task: () => Promise<Result>): Promise<Result> {
-    if (this.room > 0) this.room--;
-    else await new Promise<void>((wake) => this.enqueue({ wake }));
-    try {
-      return await task();
-    } finally {
-      this.handOn();
-    }
+  pass<Result>(task: () => Promise<Result>): Promise<Result> {
+    const run = async () => task(); // Turns a throw into a rejection.
+    return new Promise((resolve) => {
+      const waiter = { start: () => resolve(run().finally(() => this.leave())) };
+      if (this.first && this.last) this.last.next = waiter;
+      else this.first = waiter;
+      this.last = waiter;
+      this.admit();
+    });
   }
 
-  private enqueue(waiter: Waiter): void {
-    if (this.first && this.last) this.last.next = waiter;
-    else this.first = waiter;
-    this.last = waiter;
-  }
-
-  private handOn(): void {
+  private admit(): void {
     const waiter = this.first;
-    this.first = waiter?.next;
-    if (waiter) waiter.wake();
-    else this.room++;
+    if (!waiter || this.room === 0) return;
+    this.room--;
+    this.first = waiter.next;
+    waiter.start();
   }
-}
 
-interface Waiter {
-  wake: () => void;
-  next?: Waiter;
+  private leave(): void {
+    this.room++;
+    this.admit();
+  }
 }
 
 const CHUNKS_IN_FLIGHT = 4;

@@ -8,7 +8,11 @@ import * as wire from "./wire";
 /** launchd may wait ten seconds before it starts a daemon again. */
 const WELCOME_TIMEOUT_MS = 15_000;
 
+/** Under the daemon's max-loads, and the process's limit on open files. */
+const MOST_LOADS = 16;
+
 export class Session {
+  readonly loads = new Gate(MOST_LOADS);
   /** The daemon takes one file at a time. */
   readonly uploads = new Gate(1);
   readonly chunkBytes: number;

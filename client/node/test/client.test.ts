@@ -81,6 +81,13 @@ test("more calls than the queue holds each get their own answer", async () => {
   (await Promise.all(calls)).forEach(({ y }, i) => assert.equal(y[0], 2 * i));
 });
 
+test("more loads and requests at once than the daemon admits wait their turn", async () => {
+  const { id } = await client.load({ mil: doubler(2) });
+  const models = await Promise.all(Array.from({ length: 1200 }, () => client.load(id)));
+  assert.deepEqual([...(await models[1199].run({ x: [1, 2] })).y], [2, 4]);
+  await Promise.all(models.map((model) => model.free()));
+});
+
 test("state lasts from call to call, and can be set and read", async () => {
   const type = "tensor<fp16, [2]>";
   const body = `${type} old = read_state(input = total)[name = string("old")];
