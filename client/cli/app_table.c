@@ -80,10 +80,18 @@ static void add_count(table *rows, const app_row *row, const char *key) {
 
 void app_table_print(const app_list *apps, size_t count) {
     static const table_column columns[] = {
-        {"APP", .elastic = true},  {"PID", .right = true},      {"CLASS", .elastic = true},
-        {"SHARE", .right = true},  {"EVALS", .right = true},    {"ERR", .right = true},
-        {"RELOAD", .right = true}, {"MEM", .right = true},      {"P50", .right = true},
-        {"P99", .right = true},    {"BEHIND", .elastic = true}, {0},
+        {"APP", .elastic = true},
+        {"PID", .right = true},
+        {"CLASS", .elastic = true},
+        {"SHARE", .right = true},
+        {"EVALS", .right = true, .optional = true},
+        {"ERR", .right = true, .optional = true},
+        {"RELOAD", .right = true, .optional = true},
+        {"MEM", .right = true, .optional = true},
+        {"P50", .right = true, .optional = true},
+        {"P99", .right = true, .optional = true},
+        {"BEHIND", .elastic = true, .optional = true},
+        {0},
     };
     table rows = {.columns = columns};
     for (const app_row *row = apps->rows; row < apps->rows + count; row++) {
@@ -114,9 +122,15 @@ static void add_rate(table *rows, const app_row *row, const json_t *earlier, dou
 void app_table_print_live(const app_list *apps, size_t count, const json_t *earlier,
                           double seconds) {
     static const table_column columns[] = {
-        {"APP", .elastic = true}, {"PID", .right = true},      {"CLASS", .elastic = true},
-        {.heading = "SHARE"},     {"EVAL/S", .right = true},   {"P50", .right = true},
-        {"P99", .right = true},   {"BEHIND", .elastic = true}, {0},
+        {"APP", .elastic = true},
+        {"PID", .right = true},
+        {"CLASS", .elastic = true},
+        {.heading = "SHARE"},
+        {"EVAL/S", .right = true, .optional = true},
+        {"P50", .right = true, .optional = true},
+        {"P99", .right = true, .optional = true},
+        {"BEHIND", .elastic = true, .optional = true},
+        {0},
     };
     table rows = {.columns = columns};
     for (const app_row *row = apps->rows; row < apps->rows + count; row++) {

@@ -10,6 +10,7 @@
 #include "client/cli/progress.h"
 #include "client/cli/terminal.h"
 #include "client/lib/source.h"
+#include "proto/iosurface.h"
 
 /* Reads the sizes of NAME=1x3x8, and returns where its '=' is, or NULL. */
 static const char *parse_shape(const char *text, named_shape *out) {
@@ -144,14 +145,13 @@ device_facts model_device(aneb_client *client, const aneb_model *model) {
     return facts;
 }
 
-/* An ANE that is there but unusable counts: that is when the fallback surprises most. */
+/* Where Apple's frameworks are, an unusable ANE counts: that is when a fallback surprises most. */
 static bool machine_has_ane(aneb_client *client) {
+    if (iosurface_available())
+        return true;
     error_info ignored;
     json_t *status = observer_status(client, &ignored);
-    const json_t *ane = member_named(status, "devices", "ane");
-    const char *chip = member_text(member_named(status, "devices", "cpu"), "chip");
-    bool found = member_flag(ane, "available") || member_flag(ane, "standin") ||
-                 strstr(chip, "Apple") == chip;
+    bool found = member_flag(member_named(status, "devices", "ane"), "available");
     json_decref(status);
     return found;
 }

@@ -72,22 +72,26 @@ static bool start_subject(profiler *state, subject *tried, error_info *error) {
            load(state, tried, error);
 }
 
-/* The program will never be used again, so it leaves the cache too. Eviction gets it otherwise. */
-static void end_subject(profiler *state, subject *tried) {
-    char id[128] = "";
-    if (tried->work.model)
-        snprintf(id, sizeof id, "%s", aneb_model_get_info(tried->work.model)->program_id);
-    workload_free(&tried->work);
-    synthetic_free(&tried->program);
+static void remove_from_cache(aneb_client *client, const char *id) {
     Aneb__CacheCommand order = ANEB__CACHE_COMMAND__INIT;
     order.action = ANEB__CACHE_ACTION__CACHE_ACTION_REMOVE;
-    order.program_id = id;
+    order.program_id = (char *)id;
     Aneb__Request request = ANEB__REQUEST__INIT;
     request.body_case = ANEB__REQUEST__BODY_CACHE;
     request.cache = &order;
     error_info ignored;
-    if (*id)
-        json_decref(observer_ask(state->client, &request, &ignored));
+    json_decref(observer_ask(client, &request, &ignored));
+}
+
+/* The program will never be used again, so it leaves the cache, even if the device refused it. */
+static void end_subject(profiler *state, subject *tried) {
+    workload_free(&tried->work);
+    const aneb_source *source = tried->program.source;
+    aneb_signature *signature = NULL;
+    if (source && aneb_describe(state->client, source, &signature) == ANEB_OK)
+        remove_from_cache(state->client, signature->program_id);
+    aneb_free(signature);
+    synthetic_free(&tried->program);
 }
 
 /* Rows are printed as they come, since the whole takes a while. */

@@ -55,6 +55,19 @@ static size_t *measure_columns(const table *rows, size_t count) {
     return widths;
 }
 
+/* The columns before the first optional one that cannot fit, however the others are cut. */
+static size_t count_shown(const table *rows, size_t count, const size_t *widths, size_t room) {
+    size_t least = 0;
+    for (size_t i = 0; i < count; i++) {
+        const table_column *column = &rows->columns[i];
+        least += column->elastic && widths[i] > NARROWEST ? NARROWEST : widths[i];
+        if (least > room && column->optional)
+            return i;
+        least += NARROW_GAP;
+    }
+    return count;
+}
+
 /* Narrows the gaps, then takes from the widest elastic column until the table fits or none has more
  * to give. Returns the gap. */
 static size_t fit_columns(const table *rows, size_t count, size_t *widths, size_t room) {
@@ -92,10 +105,18 @@ static void print_cell(const char *text, text_style chosen, const table_column *
         *owed = 0;
     }
     *owed += gap + (column->right ? 0 : padding);
-    if (!column[1].heading) {
-        putchar('\n');
-        *owed = 0;
+}
+
+/* `cells` is NULL for the headings. */
+static void print_row(const table *rows, const struct table_cell *cells, size_t count,
+                      const size_t *widths, size_t gap) {
+    size_t owed = 0;
+    for (size_t i = 0; i < count; i++) {
+        const table_column *column = &rows->columns[i];
+        print_cell(cells ? cells[i].text : column->heading, cells ? cells[i].style : STYLE_HEADING,
+                   column, widths[i], gap, &owed);
     }
+    putchar('\n');
 }
 
 void table_print(table *rows) {
@@ -105,17 +126,14 @@ void table_print(table *rows) {
     assert(count > 0 && rows->cell_count % count == 0);
     size_t *widths = measure_columns(rows, count);
     size_t room = terminal_measure(stdout).columns;
-    size_t gap = fit_columns(rows, count, widths, room ? room : SIZE_MAX);
-    size_t owed = 0;
-    for (size_t i = 0; i < count; i++)
-        print_cell(rows->columns[i].heading, STYLE_HEADING, &rows->columns[i], widths[i], gap,
-                   &owed);
-    for (size_t i = 0; i < rows->cell_count; i++) {
-        const struct table_cell *cell = &rows->cells[i];
-        print_cell(cell->text, cell->style, &rows->columns[i % count], widths[i % count], gap,
-                   &owed);
-        free(cell->text);
-    }
+    room = room ? room : SIZE_MAX;
+    size_t shown = count_shown(rows, count, widths, room);
+    size_t gap = fit_columns(rows, shown, widths, room);
+    print_row(rows, NULL, shown, widths, gap);
+    for (size_t first = 0; first < rows->cell_count; first += count)
+        print_row(rows, rows->cells + first, shown, widths, gap);
+    for (size_t i = 0; i < rows->cell_count; i++)
+        free(rows->cells[i].text);
     free(widths);
     free(rows->cells);
     *rows = (table){.columns = rows->columns};

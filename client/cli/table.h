@@ -5,8 +5,9 @@
 
 typedef struct {
     const char *heading;
-    bool right;   /* Aligned as a number. */
-    bool elastic; /* May be cut short on a narrow terminal. */
+    bool right;    /* Aligned as a number. */
+    bool elastic;  /* May be cut short on a narrow terminal. */
+    bool optional; /* May be left out, with all after it, on a narrower one. */
 } table_column;
 
 typedef struct {

@@ -10,11 +10,11 @@
 /* The ANE computes in float16 throughout, which costs a sound model up to a few percent. */
 #define DEFAULT_TOLERANCE 0.03
 
-static const command_option tolerance_option = {
-    .name = "tolerance",
-    .value = "X",
-    .help = "Error allowed, over the output's peak (default: 0.03)",
-    .most = 1e9};
+static const command_option tolerance_option = {.name = "tolerance",
+                                                .value = "X",
+                                                .help =
+                                                    "Error allowed, over the peak (default: 0.03)",
+                                                .most = 1e9};
 
 typedef struct {
     model_session session;
@@ -181,7 +181,7 @@ const command verify_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Run a model on the ANE and the CPU, and report each output's error",
-    .details = "Inputs that -i does not give are random, or zero if they are integers. Exits 1 on\n"
+    .details = "Inputs that -i does not give are random, or zero for integers. Exits 1 on\n"
                "an error over the tolerance, a NaN, or an infinity that only one side has.\n"
                "The CPU's side is never optimized, so `--device cpu --optimize` checks that\n"
                "rewrite alone. Here `auto` means `ane`.\n",
