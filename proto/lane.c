@@ -24,62 +24,62 @@ int lane_drain(int doorbell) {
     return count > 0 ? (int)count : -1;
 }
 
-static lane_slot *slot_at(const lane_producer *lane, uint32_t position) {
-    return &lane->memory->slots[position % LANE_DEPTH];
+static lane_slot *slot_at(const lane_producer *producer, uint32_t position) {
+    return &producer->memory->slots[position % LANE_DEPTH];
 }
 
-bool lane_submit(lane_producer *lane, uint32_t plan, uint64_t tag, uint64_t deadline) {
-    if (lane_pending(lane) == LANE_DEPTH)
+bool lane_submit(lane_producer *producer, uint32_t plan, uint64_t tag, uint64_t deadline) {
+    if (lane_pending(producer) == LANE_DEPTH)
         return false;
     int64_t now = clock_now();
     bool has_deadline = deadline > 0 && deadline < (uint64_t)(NEVER - now);
     int64_t latest_start = has_deadline ? now + (int64_t)deadline : NEVER;
-    lane_slot *slot = slot_at(lane, lane->submitted);
+    lane_slot *slot = slot_at(producer, producer->submitted);
     slot->tag = tag;
     atomic_store_explicit(&slot->plan, plan, memory_order_relaxed);
     atomic_store_explicit(&slot->cancelled, 0, memory_order_relaxed);
     atomic_store_explicit(&slot->submitted_at, now, memory_order_relaxed);
     atomic_store_explicit(&slot->latest_start, latest_start, memory_order_relaxed);
-    atomic_store(&lane->memory->submitted, ++lane->submitted);
-    lane_wake(&lane->memory->worker_sleeps, lane->doorbell);
+    atomic_store(&producer->memory->submitted, ++producer->submitted);
+    lane_wake(&producer->memory->worker_sleeps, producer->doorbell);
     return true;
 }
 
 /* Looks at the shared counter only when it must, to leave that cache line with the worker. */
-static bool has_result(lane_producer *lane) {
-    if (lane->known_done == lane->collected)
-        lane->known_done = atomic_load(&lane->memory->done);
-    return lane->known_done != lane->collected && lane_pending(lane) > 0;
+static bool has_result(lane_producer *producer) {
+    if (producer->known_done == producer->collected)
+        producer->known_done = atomic_load(&producer->memory->done);
+    return producer->known_done != producer->collected && lane_pending(producer) > 0;
 }
 
-bool lane_collect(lane_producer *lane, lane_result *out) {
-    if (!has_result(lane))
+bool lane_collect(lane_producer *producer, lane_result *out) {
+    if (!has_result(producer))
         return false;
-    const lane_slot *slot = slot_at(lane, lane->collected);
+    const lane_slot *slot = slot_at(producer, producer->collected);
     *out = (lane_result){
         .tag = slot->tag,
         .code = (error_code)slot->code,
         .queue_time = slot->queue_time,
         .run_time = slot->run_time,
-        .message = slot->code ? lane->memory->messages[lane->collected % LANE_DEPTH] : "",
+        .message = slot->code ? producer->memory->messages[producer->collected % LANE_DEPTH] : "",
     };
-    lane->last_run_time = slot->run_time;
-    lane->collected++;
+    producer->last_run_time = slot->run_time;
+    producer->collected++;
     return true;
 }
 
-bool lane_abandon(lane_producer *lane, uint64_t *tag) {
-    if (lane_pending(lane) == 0)
+bool lane_abandon(lane_producer *producer, uint64_t *tag) {
+    if (lane_pending(producer) == 0)
         return false;
-    *tag = slot_at(lane, lane->collected)->tag;
-    lane->collected++;
+    *tag = slot_at(producer, producer->collected)->tag;
+    producer->collected++;
     return true;
 }
 
-bool lane_cancel(lane_producer *lane, uint64_t tag) {
+bool lane_cancel(lane_producer *producer, uint64_t tag) {
     bool found = false;
-    for (uint32_t position = lane->collected; position != lane->submitted; position++) {
-        lane_slot *slot = slot_at(lane, position);
+    for (uint32_t position = producer->collected; position != producer->submitted; position++) {
+        lane_slot *slot = slot_at(producer, position);
         if (slot->tag == tag) {
             atomic_store(&slot->cancelled, 1);
             found = true;
@@ -89,41 +89,42 @@ bool lane_cancel(lane_producer *lane, uint64_t tag) {
 }
 
 /* Only a lone eval's end can be foreseen; with more behind it, the wake-up is hidden anyway. */
-static int64_t expected_end(const lane_producer *lane) {
-    if (!lane->wakes_early || lane_pending(lane) != 1)
+static int64_t expected_end(const lane_producer *producer) {
+    if (!producer->wakes_early || lane_pending(producer) != 1)
         return NEVER;
-    const lane_slot *slot = slot_at(lane, lane->collected);
-    return atomic_load_explicit(&slot->submitted_at, memory_order_relaxed) + lane->last_run_time;
+    const lane_slot *slot = slot_at(producer, producer->collected);
+    return atomic_load_explicit(&slot->submitted_at, memory_order_relaxed) +
+           producer->last_run_time;
 }
 
-static int64_t spin_limit(const lane_producer *lane, int64_t now) {
-    if (lane->last_run_time <= SPIN_TIME)
+static int64_t spin_limit(const lane_producer *producer, int64_t now) {
+    if (producer->last_run_time <= SPIN_TIME)
         return now + SPIN_TIME;
-    int64_t end = expected_end(lane);
+    int64_t end = expected_end(producer);
     return end - EARLY_LEAD <= now ? end + EARLY_PATIENCE : now;
 }
 
-bool lane_spin(lane_producer *lane) {
-    if (has_result(lane))
+bool lane_spin(lane_producer *producer) {
+    if (has_result(producer))
         return true;
     int64_t now = clock_now();
-    int64_t limit = spin_limit(lane, now);
+    int64_t limit = spin_limit(producer, now);
     if (now >= limit)
         return false;
-    if (atomic_load_explicit(&lane->memory->producer_sleeps, memory_order_relaxed))
-        atomic_store(&lane->memory->producer_sleeps, 0);
+    if (atomic_load_explicit(&producer->memory->producer_sleeps, memory_order_relaxed))
+        atomic_store(&producer->memory->producer_sleeps, 0);
     bool spinning = true;
-    while (spinning && !has_result(lane))
-        spinning = now < limit && spinner_yield(&lane->spinner, &now);
-    return has_result(lane);
+    while (spinning && !has_result(producer))
+        spinning = now < limit && spinner_yield(&producer->spinner, &now);
+    return has_result(producer);
 }
 
-int64_t lane_early_wake(const lane_producer *lane) {
-    int64_t end = expected_end(lane);
+int64_t lane_early_wake(const lane_producer *producer) {
+    int64_t end = expected_end(producer);
     return end != NEVER && end - EARLY_LEAD > clock_now() ? end - EARLY_LEAD : NEVER;
 }
 
-bool lane_arm(lane_producer *lane) {
-    atomic_store(&lane->memory->producer_sleeps, 1);
-    return !has_result(lane);
+bool lane_arm(lane_producer *producer) {
+    atomic_store(&producer->memory->producer_sleeps, 1);
+    return !has_result(producer);
 }

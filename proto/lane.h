@@ -31,27 +31,27 @@ typedef struct {
 } lane_result;
 
 /* Evals submitted and not yet collected. */
-static inline uint32_t lane_pending(const lane_producer *lane) {
-    return lane->submitted - lane->collected;
+static inline uint32_t lane_pending(const lane_producer *producer) {
+    return producer->submitted - producer->collected;
 }
 
 /* `deadline` is in nanoseconds from now to the latest start, or 0. False if the lane is full. */
-bool lane_submit(lane_producer *lane, uint32_t plan, uint64_t tag, uint64_t deadline);
+bool lane_submit(lane_producer *producer, uint32_t plan, uint64_t tag, uint64_t deadline);
 
 /* Takes the oldest eval's result, if it has one. */
-bool lane_collect(lane_producer *lane, lane_result *out);
+bool lane_collect(lane_producer *producer, lane_result *out);
 
 /* Once the daemon has gone: takes the oldest eval, if there is one, and gives its tag. */
-bool lane_abandon(lane_producer *lane, uint64_t *tag);
+bool lane_abandon(lane_producer *producer, uint64_t *tag);
 
 /* Asks that pending evals with this tag not start. Returns whether there were any. */
-bool lane_cancel(lane_producer *lane, uint64_t tag);
+bool lane_cancel(lane_producer *producer, uint64_t tag);
 
 /* Spins briefly if the oldest eval should end soon, and returns whether it has a result. */
-bool lane_spin(lane_producer *lane);
+bool lane_spin(lane_producer *producer);
 
 /* When to stop sleeping and call lane_spin() again, ahead of the result; or NEVER. */
-int64_t lane_early_wake(const lane_producer *lane);
+int64_t lane_early_wake(const lane_producer *producer);
 
 /* Asks for the doorbell to ring at the next result. False if one is there already. */
-bool lane_arm(lane_producer *lane);
+bool lane_arm(lane_producer *producer);

@@ -162,8 +162,9 @@ static void find_missing(cache *store, resolution *result) {
         sealed_file *file = &result->files.files[i];
         if (!cache_has_file(store, file->hash, SEAL_BY_DATE))
             add_copy(&result->to_upload, file);
-        file->size = (uint64_t)database_number(
-            &store->index, "SELECT size FROM files WHERE hash = ?", "t", file->hash);
+        else
+            file->size = (uint64_t)database_number(
+                &store->index, "SELECT size FROM files WHERE hash = ?", "t", file->hash);
     }
 }
 

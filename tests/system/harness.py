@@ -30,9 +30,18 @@ def wait_until(condition, patience=PATIENCE):
     return value
 
 
-def is_running(pid):
+def state_of(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
-    return state.stdout.strip()[:1] not in ("", "Z")
+    return state.stdout.strip()[:1]
+
+
+def is_running(pid):
+    return state_of(pid) not in ("", "Z")
+
+
+def freeze(pid):
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: state_of(pid) == "T")
 
 
 def descriptor_count(pid):
