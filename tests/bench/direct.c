@@ -41,7 +41,7 @@ int main(int count, char **arguments) {
     require(count == 5, "usage: bench_direct VARIANT_FOLDER SCRATCH_FOLDER SECONDS STEPS");
     engine_info info;
     variant source;
-    engine_program *program;
+    engine_program *program = NULL;
     require(ane_engine.open(&(engine_options){.scratch_folder = arguments[2]}, &info, &error) &&
                 variant_open(arguments[1], &source, &error) &&
                 ane_engine.load(&source, false, &program, &error),

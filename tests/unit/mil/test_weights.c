@@ -1,6 +1,7 @@
 /* Weight files: on spec, off spec as hand-written builders make them, and broken. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/mil/parse.h"
 #include "daemon/mil/weights.h"
