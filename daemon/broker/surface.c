@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "daemon/os/memory.h"
+#include "daemon/os/process.h"
 #include "proto/shm.h"
 
 static table by_iosurface_id;
@@ -185,8 +186,9 @@ void surface_unbind(surface *memory, device *unit) {
 uint8_t *surface_begin_access(surface *memory, bool read_only, error_info *error) {
     if (memory->facts.is_iosurface)
         iosurface_lock(&memory->shared, read_only);
-    else if (!memory->base)
-        shm_map(memory->descriptor, memory->facts.bytes, &memory->base, error);
+    else if (!memory->base &&
+             shm_map(memory->descriptor, memory->facts.bytes, &memory->base, error))
+        process_keep_from_children(memory->base, memory->facts.bytes);
     return memory->base;
 }
 

@@ -9,6 +9,9 @@
 /* Ends this process when its parent ends, whatever it is doing then. */
 void process_follow_parent(void);
 
+/* Leaves a mapping out when a child is started, which would otherwise take longer with each one. */
+void process_keep_from_children(void *base, size_t bytes);
+
 /* The file name of a process's executable. */
 bool process_name(pid_t process, char *out, size_t size);
 

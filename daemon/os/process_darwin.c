@@ -28,6 +28,12 @@ void process_follow_parent(void) {
     thread_start(await_parent, NULL);
 }
 
+/* libuv uses posix_spawn() here, which copies no mapping. */
+void process_keep_from_children(void *base, size_t bytes) {
+    (void)base;
+    (void)bytes;
+}
+
 bool process_name(pid_t process, char *out, size_t size) {
     char path[PROC_PIDPATHINFO_MAXSIZE];
     const char *slash = proc_pidpath(process, path, sizeof path) > 0 ? strrchr(path, '/') : NULL;

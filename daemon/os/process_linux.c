@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -12,6 +13,10 @@
 
 void process_follow_parent(void) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+void process_keep_from_children(void *base, size_t bytes) {
+    madvise(base, bytes, MADV_DONTFORK);
 }
 
 bool process_name(pid_t process, char *out, size_t size) {
