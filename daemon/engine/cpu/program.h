@@ -59,5 +59,6 @@ bool cpu_bind(cpu_program *program, size_t function, void *const *buffers, cpu_b
               error_info *error);
 void cpu_unbind(cpu_binding *binding);
 
-/* Any thread may call it; evals of one program take turns. Only a loop that does not end fails. */
+/* Any thread may call it; evals of one program take turns. It fails only for a loop that does not
+ * end, or an index that is out of range where that is checked, and has then written no output. */
 bool cpu_eval(cpu_binding *binding, error_info *error);

@@ -1,4 +1,7 @@
-/* What ops with blocks are made of: variables, labels and jumps. */
+/* What ops with blocks are made of: variables, labels, jumps and guards. */
+#include <stdio.h>
+#include <string.h>
+
 #include "daemon/engine/cpu/plan/graph.h"
 
 const cpu_tensor *const *op_block(op_context *op, size_t block, const cpu_tensor *const *inputs,
@@ -54,4 +57,15 @@ void op_jump_unless(op_context *op, const cpu_tensor *condition, op_label *label
     jump->inputs[0] = condition ? condition->storage : NULL;
     jump->target = label;
     op_add_node(op, jump);
+}
+
+void op_guard(op_context *op, const cpu_tensor *condition, const char *cause) {
+    const mil_operation *operation = op->operation;
+    char message[ERROR_MESSAGE_SIZE];
+    snprintf(message, sizeof message, "at %.100s = %s(...): %s",
+             operation->output_count ? operation->outputs[0]->name : "", operation->name, cause);
+    cpu_node *guard = op_new_node(op, NODE_GUARD, 1, 0);
+    guard->inputs[0] = condition->storage;
+    guard->parameters = arena_string(op->graph->kept, message, strlen(message));
+    op_add_node(op, guard);
 }

@@ -43,7 +43,8 @@ typedef struct cpu_storage {
 
 typedef enum {
     NODE_KERNEL,
-    NODE_MAP, /* Becomes a link of a chain, which is a kernel. */
+    NODE_MAP,   /* Becomes a link of a chain, which is a kernel. */
+    NODE_GUARD, /* Its parameters are the message that an eval fails with. */
     NODE_JUMP,
     NODE_LABEL
 } node_kind;

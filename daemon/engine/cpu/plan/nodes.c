@@ -142,8 +142,8 @@ static void adopt_outputs(cpu_node *node) {
 void op_add_node(op_context *op, cpu_node *node) {
     cpu_graph *graph = op->graph;
     bool is_barrier = node->kind == NODE_JUMP || node->kind == NODE_LABEL;
-    bool writes = is_barrier;
-    node->is_constant = !is_barrier;
+    bool writes = is_barrier || node->kind == NODE_GUARD;
+    node->is_constant = !writes;
     for (size_t i = 0; i < node->input_count; i++)
         node->is_constant &= !node->inputs[i] || node->inputs[i]->kind == STORAGE_CONSTANT;
     for (size_t i = 0; i < node->output_count; i++) {

@@ -222,3 +222,7 @@ void op_place_label(op_context *op, op_label *label);
 /* Jumps unless `condition`, one bool, is true; always, if it is NULL. An eval that jumps back too
  * often fails. */
 void op_jump_unless(op_context *op, const cpu_tensor *condition, op_label *label);
+
+/* Fails each eval in which `condition`, one bool, is false, before it writes any output. The cause
+ * follows the op's name, as with op_invalid(). */
+void op_guard(op_context *op, const cpu_tensor *condition, const char *cause);

@@ -59,8 +59,7 @@ static bool is_taken(const loaded_step *jump, const kernel_call *call) {
     return !condition || !*condition;
 }
 
-/* Returns false if the loops turn too often. */
-static bool run_steps(const cpu_binding *binding, bool has_pool) {
+static bool run_steps(const cpu_binding *binding, bool has_pool, error_info *error) {
     const loaded_function *function = binding->function;
     uint64_t turns = 0;
     for (size_t next = 0; next < function->step_count;) {
@@ -71,8 +70,11 @@ static bool run_steps(const cpu_binding *binding, bool has_pool) {
         } else if (step->kernel) {
             step->kernel(call);
         } else if (is_taken(step, call)) {
-            if (step->target < next && ++turns > binding->program->loop_turns)
-                return false;
+            if (step->parameters)
+                return FAIL(error, CODE_INVALID_ARGUMENT, "%s", (const char *)step->parameters);
+            if (step->target < next && turns++ == binding->program->loop_turns)
+                return FAIL(error, CODE_LIMIT, "the loops of `%s` had not ended after %llu turns",
+                            function->described.name, (unsigned long long)(turns - 1));
             next = step->target;
         }
     }
@@ -83,11 +85,9 @@ bool cpu_eval(cpu_binding *binding, error_info *error) {
     cpu_program *program = binding->program;
     pthread_mutex_lock(&program->lock);
     bool has_pool = binding->function->uses_pool && pool_acquire();
-    bool has_ended = run_steps(binding, has_pool);
+    bool has_ended = run_steps(binding, has_pool, error);
     if (has_pool)
         pool_release();
     pthread_mutex_unlock(&program->lock);
-    return has_ended ||
-           FAIL(error, CODE_LIMIT, "the loops of `%s` had not ended after %llu turns",
-                binding->function->described.name, (unsigned long long)program->loop_turns);
+    return has_ended;
 }

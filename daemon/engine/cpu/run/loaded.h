@@ -19,7 +19,9 @@ typedef struct {
 } loaded_operand;
 
 typedef struct {
-    cpu_kernel *kernel; /* NULL for a jump, whose one input is its condition, if it has one. */
+    /* NULL for a jump, whose one input is its condition, if it has one. A jump with parameters is a
+     * guard: it ends the eval, and they are the message. */
+    cpu_kernel *kernel;
     const void *parameters;
     size_t tasks;
     bool is_shared; /* Among the pool's threads. */
