@@ -83,8 +83,12 @@ static void keep_only_started_evals(void) {
         if (queue->flow.state != FLOW_RUNNING && !queue->eval.has_started)
             scheduler_withdraw(&worker.scheduler, &queue->flow);
     }
-    if (worker.scheduler.contenders.count == 0)
-        _exit(EXIT_RETIRED);
+    /* A flow that is only expected, whose lane may be asleep, will never wake this thread. */
+    FOR_EACH (scheduler_flow, flow, &worker.scheduler.contenders, link) {
+        if (flow->state != FLOW_EXPECTED)
+            return;
+    }
+    _exit(EXIT_RETIRED);
 }
 
 static void call_second_thread(int64_t now) {
