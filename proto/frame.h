@@ -37,6 +37,7 @@ typedef struct {
     struct queued_frame *first;
     struct queued_frame *last;
     size_t queued_bytes;
+    size_t queued_descriptors;
 } frame_writer;
 
 typedef enum {
@@ -65,7 +66,7 @@ bool frame_queue(frame_writer *writer, const ProtobufCMessage *message, const in
 /* Sends what is queued. FRAME_AGAIN: the socket is full and some is left. Never raises SIGPIPE. */
 frame_result frame_flush(frame_writer *writer, int socket, error_info *error);
 
-/* Whether the newest frame still holds descriptors. */
+/* Whether any frame still holds descriptors. */
 bool frame_holds_descriptors(const frame_writer *writer);
 
 void frame_writer_free(frame_writer *writer);

@@ -61,6 +61,7 @@ bool frame_queue(frame_writer *writer, const ProtobufCMessage *message, const in
     *(writer->first ? &writer->last->next : &writer->first) = queued;
     writer->last = queued;
     writer->queued_bytes += sizeof *queued + queued->size;
+    writer->queued_descriptors += descriptor_count;
     return true;
 }
 
@@ -86,6 +87,7 @@ static void drop_first(frame_writer *writer) {
     queued_frame *queued = writer->first;
     writer->first = queued->next;
     writer->queued_bytes -= sizeof *queued + queued->size;
+    writer->queued_descriptors -= queued->descriptor_count;
     close_descriptors(queued);
     free(queued);
 }
@@ -101,6 +103,7 @@ frame_result frame_flush(frame_writer *writer, int socket, error_info *error) {
             error_set(error, CODE_DISCONNECTED, "the connection broke: %s", strerror(errno));
             return FRAME_FAILED;
         }
+        writer->queued_descriptors -= queued->descriptor_count;
         close_descriptors(queued); /* They went with the first byte. */
         queued->sent += (size_t)count;
         if (queued->sent == queued->size)
@@ -110,7 +113,7 @@ frame_result frame_flush(frame_writer *writer, int socket, error_info *error) {
 }
 
 bool frame_holds_descriptors(const frame_writer *writer) {
-    return writer->first && writer->last->descriptor_count > 0;
+    return writer->queued_descriptors > 0;
 }
 
 void frame_writer_free(frame_writer *writer) {

@@ -146,13 +146,10 @@ bool connection_send(connection *link, const ProtobufCMessage *message, const in
     if (link->is_closed || link->is_deaf)
         return true;
     bool was_empty = !link->writer.first;
-    bool was_clogged = is_clogged(link);
     if (!frame_queue(&link->writer, message, descriptors, descriptor_count, error))
         return false;
     if (was_empty)
         flush(link);
-    else if (was_clogged && !is_clogged(link))
-        connection_yield(link);
     update(link);
     return true;
 }

@@ -7,6 +7,7 @@ import signal
 import programs
 import pytest
 import wire
+from harness import descriptor_count
 
 
 @contextlib.contextmanager
@@ -30,3 +31,22 @@ def test_a_hung_compile_ends_a_worker_whose_lanes_sleep(unstarted, standin):
         session.load(programs.adder(2))
     assert session.load(programs.adder(3)).handle
     assert daemon.worker_pid() != worker
+
+
+@pytest.mark.cpu_only
+@pytest.mark.linux_only
+def test_late_replies_let_no_more_descriptors_wait_for_a_client(daemon):
+    session = daemon.connect()
+    before = descriptor_count(daemon.pid)
+    surface = session.surface(1 << 20)
+    token = session.call(export_surface={"surface": surface})
+    requests = session.encode(surface_read={"surface": surface, "length": 1 << 20})
+    for _ in range(100):
+        requests += session.encode(cache={})
+        requests += session.encode(import_surface={"token": token, "send_descriptor": True})
+    session.socket.sendall(requests)
+    other = daemon.connect()
+    for _ in range(100):
+        other.cache("list")
+    # The surface, the other session, and one that waits.
+    assert descriptor_count(daemon.pid) <= before + 3
