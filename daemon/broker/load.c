@@ -21,6 +21,7 @@ typedef struct {
     resolution *program;
     selection choice;
     bool holds_variant;
+    bool is_imported;
     bool was_damaged;
     unsigned imports;
     variant source;
@@ -198,15 +199,14 @@ static void on_variant_looked_up(void *context) {
     bool is_for_cpu = work->asked->request->load->device == ANEB__DEVICE__DEVICE_CPU;
     if (work->was_damaged)
         placements_mark_stale(work->choice.key);
-    if (work->error.code == CODE_OK && !work->holds_variant && ++work->imports > MOST_IMPORTS)
+    if (work->error.code == CODE_OK && !work->is_imported && ++work->imports > MOST_IMPORTS)
         error_set(&work->error, CODE_IO,
-                  "the imported model keeps vanishing from the cache; check its disk, and anebd's "
-                  "--cache-bytes");
+                  "the imported model keeps vanishing from the cache; check its disk");
     if (work->error.code == CODE_AGAIN)
         maintenance_after(find_variant, work);
     else if (work->error.code != CODE_OK)
         fail(work, &work->error);
-    else if (!work->holds_variant)
+    else if (!work->is_imported)
         importer_import(work->program->id, work->choice.key, &work->choice.options, on_imported,
                         work);
     else
@@ -215,11 +215,11 @@ static void on_variant_looked_up(void *context) {
 
 static void look_up_variant(cache *store, void *context) {
     job *work = context;
-    bool found;
-    bool looked =
-        cache_find_variant(store, work->choice.key, &found, &work->was_damaged, &work->error);
-    work->holds_variant = looked && found;
-    if (looked)
+    if (work->holds_variant)
+        cache_release(store, work->choice.key);
+    work->holds_variant = cache_find_variant(store, work->choice.key, &work->is_imported,
+                                             &work->was_damaged, &work->error);
+    if (work->holds_variant)
         work->error.code = CODE_OK;
 }
 

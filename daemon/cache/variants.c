@@ -34,8 +34,7 @@ bool cache_find_variant(cache *store, const char *key, bool *found, bool *was_da
     }
     if (!database_check(&store->index, error))
         return false;
-    if (*found)
-        cache_hold(store, key);
+    cache_hold(store, key);
     return true;
 }
 

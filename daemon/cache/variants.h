@@ -3,8 +3,9 @@
 
 #include "daemon/cache/cache.h"
 
-/* Sets *found, and holds the variant, if it is stored and intact. What is damaged is discarded, and
- * *was_damaged says so. Fails with CODE_AGAIN while the variant is being evicted. */
+/* Sets *found if the variant is stored and intact, and holds the key either way, so that an import
+ * is safe as soon as it arrives. What is damaged is discarded, and *was_damaged says so. Fails with
+ * CODE_AGAIN while the variant is being evicted. */
 bool cache_find_variant(cache *store, const char *key, bool *found, bool *was_damaged,
                         error_info *error);
 

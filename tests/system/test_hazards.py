@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import programs
 import pytest
@@ -50,3 +51,17 @@ def test_late_replies_let_no_more_descriptors_wait_for_a_client(daemon):
         other.cache("list")
     # The surface, the other session, and one that waits.
     assert descriptor_count(daemon.pid) <= before + 3
+
+
+@pytest.mark.cpu_only
+def test_an_import_is_not_evicted_before_its_load_has_used_it(unstarted):
+    daemon = unstarted.start("--cache-bytes", 1)
+    operator, session = daemon.connect(), daemon.connect()
+    with ThreadPoolExecutor() as pool:
+        loads = pool.submit(lambda: [session.load(programs.adder(n)) for n in range(5)])
+        while not loads.done():
+            for request in [
+                operator.send(cache={"action": "CACHE_ACTION_PRUNE"}) for _ in range(50)
+            ]:
+                operator.wait(request)
+    assert len(loads.result()) == daemon.status()["cache"]["imports"] == 5
