@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "daemon/broker/broker.h"
 #include "daemon/os/log.h"
@@ -147,7 +148,8 @@ const cache *cache_thread_store(void) {
 
 const char *cache_thread_draft(const char *hash, path_buffer out) {
     static uint64_t drafts;
-    char name[CACHE_KEY_SIZE + 32];
-    snprintf(name, sizeof name, "%s.%" PRIu64, hash, ++drafts);
+    char name[CACHE_KEY_SIZE + 48];
+    /* The importer of a broker that was killed just as it started one may still be writing. */
+    snprintf(name, sizeof name, "%s.%d.%" PRIu64, hash, (int)getpid(), ++drafts);
     return cache_path(&store, CACHE_DRAFTS, name, out);
 }

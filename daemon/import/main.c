@@ -13,6 +13,7 @@
 #include "daemon/import/source.h"
 #include "daemon/os/build_id.h"
 #include "daemon/os/memory.h"
+#include "daemon/os/process.h"
 #include "proto/port.h"
 
 enum {
@@ -173,6 +174,7 @@ static int run(invocation *call) {
 int main(int count, char **arguments) {
     static char output[BUFSIZ];
     setvbuf(stdout, output, _IOFBF, sizeof output);
+    process_follow_parent();
     arena_on_exhaustion(answer_exhaustion);
     invocation call = {.shapes = allocate_array((size_t)count, sizeof *call.shapes)};
     call.options.shapes = call.shapes;

@@ -4,11 +4,12 @@ import contextlib
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import programs
 import pytest
 import wire
-from harness import descriptor_count
+from harness import descriptor_count, is_running, wait_until
 
 
 @contextlib.contextmanager
@@ -65,3 +66,25 @@ def test_an_import_is_not_evicted_before_its_load_has_used_it(unstarted):
             ]:
                 operator.wait(request)
     assert len(loads.result()) == daemon.status()["cache"]["imports"] == 5
+
+
+@pytest.mark.cpu_only
+@pytest.mark.linux_only
+def test_an_importer_ends_with_its_broker(daemon):
+    shape = programs.tensor(programs.SHAPE)
+    statements = [f"{shape} v{n + 1} = relu(x = v{n})" for n in range(100_000)]
+    program = {"model.mil": programs.text(f"{shape} v0", statements, "v100000").encode()}
+    session = daemon.connect()
+    session.upload(program["model.mil"])
+    session.send(load=session.load_request(program))
+
+    def importer_at_work():
+        for pid in Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text().split():
+            with contextlib.suppress(OSError):
+                if str(daemon.cache) in Path(f"/proc/{pid}/maps").read_text():
+                    return int(pid) if b"import" in Path(f"/proc/{pid}/comm").read_bytes() else None
+
+    importer = wait_until(importer_at_work)
+    with stopped(importer):
+        daemon.kill()
+        wait_until(lambda: not is_running(importer))
