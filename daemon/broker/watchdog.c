@@ -68,6 +68,14 @@ static bool has_work(const device *unit) {
            board_get(&unit->board->activities[POST_COMPILE].since);
 }
 
+/* An eval that went into the engine behind a hung one is overdue too, through no fault of its own.
+ */
+static board_post oldest_eval(const board *notices) {
+    int64_t first = board_get(&notices->activities[POST_FIRST_EVAL].since);
+    int64_t second = board_get(&notices->activities[POST_SECOND_EVAL].since);
+    return second && (!first || second < first) ? POST_SECOND_EVAL : POST_FIRST_EVAL;
+}
+
 static void on_tick(uv_timer_t *timer) {
     device *unit = timer->data;
     if (!unit->worker || unit->worker->is_killed || !has_work(unit)) {
@@ -76,8 +84,9 @@ static void on_tick(uv_timer_t *timer) {
     }
     int64_t now = clock_now();
     check_pulse(unit, now);
-    for (board_post post = 0; post < POST_COUNT; post++)
-        check_post(unit, post, now);
+    check_post(unit, oldest_eval(unit->board), now);
+    check_post(unit, POST_LOAD, now);
+    check_post(unit, POST_COMPILE, now);
 }
 
 void watchdog_start(device *unit) {

@@ -88,3 +88,36 @@ def test_an_importer_ends_with_its_broker(daemon):
     with stopped(importer):
         daemon.kill()
         wait_until(lambda: not is_running(importer))
+
+
+def test_the_eval_behind_a_hung_one_is_not_blamed(unstarted, standin):
+    daemon = unstarted.start("--eval-timeout", 0.5)
+    sessions = {name: daemon.connect(app=name) for name in ("a", "b")}
+    models = {name: sessions[name].load(programs.adder(ord(name))) for name in sessions}
+    plans = {name: sessions[name].bind(models[name])[0] for name in sessions}
+
+    def submit_together():
+        with stopped(daemon.worker_pid()):
+            requests = {name: sessions[name].submit(plans[name]) for name in sessions}
+            wait_until(lambda: daemon.device_status()["queued"] == 2)
+        return requests.items()
+
+    def both_in_the_engine():
+        """Only short evals overlap, and then it is the second thread that keeps the watch."""
+        for name, request in submit_together():
+            sessions[name].wait(request)
+        return standin["most_in_flight"] == 2
+
+    standin.set(dispatch_us=200, sleep=1)
+    wait_until(both_in_the_engine)
+    standin.set(dispatch_us=60_000_000)
+    submit_together()
+    running = wait_until(lambda: daemon.device_status()["running"])
+    hung = max(running, key=lambda entry: entry["seconds"])["app"]
+
+    def suspects():
+        listed = daemon.connect().cache("list")["programs"]
+        return [program["id"] for program in listed if program["verdicts"]]
+
+    assert wait_until(suspects) == [models[hung].program_id]
+    daemon.kill()
