@@ -134,7 +134,9 @@ static bool dispatch(call *asked, error_info *error) {
     if (!client->app && !routes[body].for_observers)
         return FAIL(error, CODE_DENIED,
                     "an observer cannot send this request; connect as a client");
-    if (client->open_calls > (size_t)settings.max_requests)
+    /* Clients do not wait for these, so a refusal would go unseen. Their handles bound them. */
+    bool gives_back = body == ANEB__REQUEST__BODY_FREE || body == ANEB__REQUEST__BODY_CANCEL;
+    if (!gives_back && client->open_calls > (size_t)settings.max_requests)
         return quota_refuse(&settings.max_requests, "unanswered requests in a session", error);
     if (client->call_bytes > HELD_FRAMES * (size_t)settings.max_frame_bytes + asked->bytes)
         return FAIL(error, CODE_AGAIN, "this session's unanswered requests hold too much memory");

@@ -121,3 +121,17 @@ def test_the_eval_behind_a_hung_one_is_not_blamed(unstarted, standin):
 
     assert wait_until(suspects) == [models[hung].program_id]
     daemon.kill()
+
+
+@pytest.mark.cpu_only
+def test_a_free_is_never_refused_for_too_many_requests(unstarted):
+    daemon = unstarted.start("--max-requests", 2)
+    session = daemon.connect()
+    model = session.load(programs.adder())
+    plans = [session.bind(model)[0] for _ in range(5)]
+    with stopped(daemon.worker_pid()):
+        frees = [session.send(free={"handle": plan}) for plan in plans]
+        daemon.status()
+    for request in frees:
+        session.wait(request)
+    assert daemon.status()["clients"][0]["plans"] == 0
