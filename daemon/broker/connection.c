@@ -4,11 +4,10 @@
 #include <unistd.h>
 
 #include "daemon/os/memory.h"
+#include "proto/clock.h"
 
-/* After this many frames, other connections get their turn. */
-enum {
-    FRAMES_PER_TURN = 64
-};
+/* After this long, other connections get their turn. A short request can be a lot of work. */
+#define TURN_TIME (200 * MICROSECOND)
 
 /* Connections that may hold whole frames, for which the socket will not signal again. */
 static list backlog;
@@ -79,9 +78,9 @@ static void flush(connection *link) {
         connection_yield(link);
 }
 
-static void deliver(connection *link, size_t most) {
+static void deliver(connection *link, int64_t until) {
     list_remove(&link->backlog_link);
-    for (size_t count = 1; may_read(link) && !link->backlog_link.owner; count++) {
+    while (may_read(link) && !link->backlog_link.owner) {
         frame received;
         error_info error;
         frame_result result = frame_next(&link->reader, &received, &error);
@@ -92,18 +91,18 @@ static void deliver(connection *link, size_t most) {
         link->has_spoken = true;
         uv_timer_stop(&link->stall_timer);
         link->on_frame(link->owner, &received);
-        if (count == most)
+        if (frame_is_partial(&link->reader) && clock_now() > until)
             connection_yield(link);
     }
 }
 
-static frame_result receive(connection *link, size_t most) {
+static frame_result receive(connection *link, int64_t until) {
     error_info error;
     frame_result result = frame_receive(&link->reader, link->socket, &error);
     if (result == FRAME_FAILED)
         link->on_failure(link->owner, &error);
     else
-        deliver(link, most);
+        deliver(link, until);
     return result;
 }
 
@@ -114,14 +113,14 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
     if (link->writer.first && (status < 0 || events & UV_WRITABLE))
         flush(link);
     if (may_read(link) && !link->backlog_link.owner && (status < 0 || events & UV_READABLE))
-        receive(link, FRAMES_PER_TURN);
+        receive(link, clock_now() + TURN_TIME);
     update(link);
 }
 
 static void serve_backlog(uv_idle_t *idle) {
     for (size_t count = backlog.count; count > 0 && backlog.first; count--) {
         connection *link = list_take(&backlog);
-        deliver(link, FRAMES_PER_TURN);
+        deliver(link, clock_now() + TURN_TIME);
         update(link);
     }
     if (backlog.count == 0)
@@ -162,8 +161,8 @@ void connection_pause(connection *link, bool paused) {
 }
 
 void connection_drain(connection *link) {
-    deliver(link, SIZE_MAX);
-    while (!link->is_closed && receive(link, SIZE_MAX) == FRAME_DONE)
+    deliver(link, NEVER);
+    while (!link->is_closed && receive(link, NEVER) == FRAME_DONE)
         continue;
 }
 

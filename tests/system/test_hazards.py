@@ -1,6 +1,7 @@
 """Orders of events that rarely come about by themselves, each brought about on purpose."""
 
 import contextlib
+import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -135,3 +136,22 @@ def test_a_free_is_never_refused_for_too_many_requests(unstarted):
     for request in frees:
         session.wait(request)
     assert daemon.status()["clients"][0]["plans"] == 0
+
+
+@pytest.mark.cpu_only
+def test_costly_requests_take_turns_with_other_clients(unstarted):
+    """Each Run makes hundreds of surfaces before it meets the limit."""
+    daemon = unstarted.start("--max-surfaces", 500)
+    shape = programs.tensor((1,))
+    names = [f"y{n}" for n in range(500)]
+    source = programs.text(
+        f"{shape} x", [f"{shape} {y} = relu(x = x)" for y in names], ",".join(names)
+    )
+    costly, other = daemon.connect(), daemon.connect()
+    model = costly.load({"model.mil": source.encode()})
+    with stopped(daemon.pid):
+        costly.socket.sendall(
+            b"".join(costly.encode(run={"model": model.handle}) for _ in range(15))
+        )
+        request = other.send(status={})
+    assert len(json.loads(other.wait(request))["errors"]) < 15
