@@ -5,6 +5,7 @@
 
 #include "daemon/broker/evals.h"
 #include "daemon/broker/history.h"
+#include "daemon/broker/supervisor.h"
 #include "daemon/os/memory.h"
 #include "proto/shm.h"
 #include "proto/socket.h"
@@ -69,7 +70,9 @@ lane *lane_open(session *client, device *unit, error_info *error) {
                   "open another session");
         return NULL;
     }
-    if (unit->unavailable.code != CODE_OK) {
+    if (unit->unavailable.code != CODE_OK && unit->plans.count > 0)
+        supervisor_need_worker(unit); /* It has worked before, and may be due for another try. */
+    if (unit->unavailable.code != CODE_OK && !unit->worker) {
         *error = unit->unavailable;
         return NULL;
     }

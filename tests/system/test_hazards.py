@@ -155,3 +155,19 @@ def test_costly_requests_take_turns_with_other_clients(unstarted):
         )
         request = other.send(status={})
     assert len(json.loads(other.wait(request))["errors"]) < 15
+
+
+def test_a_plan_runs_again_once_its_device_can_be_opened(unstarted, standin):
+    daemon = unstarted.start()
+    session = daemon.connect()
+    plan, _ = session.bind(session.load(programs.adder()))
+    standin.set(self_test="exposed", load="busy")
+    daemon.kill_worker()
+    wait_until(lambda: daemon.device_status()["available"] is False)
+    standin.set(load=None)
+
+    def runs():
+        with contextlib.suppress(wire.DaemonError):
+            return session.eval(plan)
+
+    wait_until(runs)
