@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -171,3 +172,20 @@ def test_a_plan_runs_again_once_its_device_can_be_opened(unstarted, standin):
             return session.eval(plan)
 
     wait_until(runs)
+
+
+def test_a_second_compile_leaves_sealed_files_alone(daemon, standin):
+    """The broker may be checking them just then, or be killed."""
+    session = daemon.connect()
+    plan, _ = session.bind(session.load(programs.adder()))
+
+    def dates():
+        return {path: path.stat().st_mtime_ns for path in daemon.cache.glob("variants/*/ane/*")}
+
+    before = dates()
+    time.sleep(0.02)  # A file's date is only as fine as the kernel's tick.
+    standin.drop_cache()
+    standin.forget_loads()
+    session.eval(plan)
+    assert standin["compiles"] == 2
+    assert dates() == before != {}

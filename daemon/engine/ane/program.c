@@ -40,6 +40,9 @@ static const char *recorded_form(const char *folder, const model_route *route) {
 
 static bool record_form(const char *folder, const model_route *route, const char *form,
                         error_info *error) {
+    const char *recorded = recorded_form(folder, route);
+    if (recorded && strcmp(recorded, form) == 0)
+        return true; /* The file is sealed, and would look damaged while it was being written. */
     path_buffer path;
     return folder_create_parent(record_path(path, folder, route), error) &&
            file_write(path, form, strlen(form), error);
