@@ -135,7 +135,7 @@ class Soak:
             self.lift_quarantines()
 
     def work(self, evals, events):
-        """Events are spread over the evals, not over time, so the machine's speed does not matter."""
+        """Events are spread over the evals, not over time, so that any machine sees as many."""
         first = self.ledger.checked_evals
         due = [(self.random.randrange(evals), name) for name, n in events.items() for _ in range(n)]
         due = [*sorted(due), (evals, None)]

@@ -45,6 +45,7 @@ bool traits_admit(const program_traits *traits, call_kind call, controls *given,
     given->values[CONTROL_COMPILE_MS][0] = '\0';
     given->values[CONTROL_LOAD_MS][0] = '\0';
     given->values[CONTROL_DISPATCH_US][0] = '\0';
+    given->values[CONTROL_FORGET][0] = '\0';
     snprintf(given->values[CONTROL_SLEEP], CONTROL_VALUE_SIZE, "%d",
              control_is(given, CONTROL_SELF_TEST, "wrong"));
     bool is_upset = control_is(given, CONTROL_SELF_TEST, "exposed");
