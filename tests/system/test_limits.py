@@ -1,10 +1,12 @@
 """Each limit refuses by the name of its setting, and the defaults admit real work."""
 
+import re
 import resource
+import subprocess
 
 import numpy as np
 import pytest
-from harness import wait_until
+from harness import BIN, ROOT, wait_until
 from programs import adder, mixer, tensor, text
 from wire import HEADER, DaemonError, offer
 
@@ -107,3 +109,11 @@ def test_status_answers_and_work_goes_on_when_descriptors_are_used_up(unstarted)
     assert daemon.aneb_json("status")["pid"] == daemon.pid
     daemon.kill_worker()
     working.eval(plan)
+
+
+def test_the_documented_defaults_are_the_real_ones():
+    page = (ROOT / "docs" / "limits.md").read_text()
+    documented = dict(re.findall(r"\| `--([a-z-]+)` \| (\w+)", page))
+    printed = subprocess.check_output([BIN / "anebd", "--help"], text=True)
+    real = dict(re.findall(r"--([a-z-]+) .*\[(\w+)\]", printed))
+    assert documented == {name: real[name] for name in real.keys() - {"log-level", "idle-exit"}}
