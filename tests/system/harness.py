@@ -129,6 +129,7 @@ class Daemon:
         run = {"env": self.env, "timeout": PATIENCE, **run}
         result = subprocess.run(command, capture_output=True, text=True, **run)
         assert status in (None, result.returncode), result.stdout + result.stderr
+        assert not SANITIZER_REPORT.search(result.stderr), result.stderr  # They exit 1 too.
         return result
 
     def aneb_json(self, *arguments, **run):
