@@ -20,6 +20,8 @@ static const snippet cases[] = {
      "y = 2050"},
     {"fp32[2,1,2] x = 1 2 3 4; fp32[3,2] w = 1 0 0 1 1 1; fp32[3] b = 10 20 30",
      "fp32[2,1,3] y = linear(x = x, weight = w, bias = b);", "y = 11 22 33 13 24 37"},
+    {"fp32[2,2] x = 1 2 3 4; fp32[3,2] w = 1 0 0 1 1 1", "fp32[2,3] y = linear(x = x, weight = w);",
+     "y = 1 2 3 3 4 7", .constant_inputs = 1},
     {"fp32[2] x = 1 2; fp32[1,2] w = 3 4", "fp32[1] y = linear(x = x, weight = w);", "y = 11"},
     {"fp32[1,1,2,2] a = 1 2 3 4; fp32[1,2,2,1] b = 5 6 7 8",
      "fp32[1,1,2,1] y = einsum(values = (a, b), equation = string(\"nchw,nwhu->nchu\"));",

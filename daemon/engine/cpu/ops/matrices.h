@@ -15,6 +15,9 @@ typedef struct {
 /* The axes before the last two. */
 cpu_shape batch_shape(const cpu_tensor *x);
 
+/* A batch of one as a plain matrix, transposed if asked. */
+const cpu_tensor *op_one_matrix(op_context *op, const cpu_tensor *x, bool transposes);
+
 /* Describes x, transposed if asked, with its batch broadcast to `batch`. Returns the tensor to give
  * the step: where x is a transposition or a slice that the BLAS can read in place, its source. */
 const cpu_tensor *op_matrices(op_context *op, const cpu_tensor *x, bool transposes,

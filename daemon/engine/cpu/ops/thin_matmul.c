@@ -50,13 +50,6 @@ static void multiply_panels(const kernel_call *call) {
     }
 }
 
-/* The last two axes, swapped if asked. The others have size 1. */
-static const cpu_tensor *as_matrix(op_context *op, const cpu_tensor *x, bool transposes) {
-    const size_t *dims = x->shape.dims + x->shape.rank - 2;
-    x = op_reshape(op, x, &(cpu_shape){2, {dims[0], dims[1]}});
-    return transposes ? op_transpose(op, x, (const size_t[]){1, 0}) : x;
-}
-
 /* vectors * transpose(weights) */
 static const cpu_tensor *multiply(op_context *op, const cpu_tensor *vectors,
                                   const cpu_tensor *weights) {
@@ -89,9 +82,9 @@ const cpu_tensor *op_thin_matmul(op_context *op, const cpu_tensor *a, bool trans
                     shape_span(&b->shape, 0, b->shape.rank - 2) != 1;
     if (is_batch || (weights_are_first && !suits(a, b, depth)))
         return NULL;
-    const cpu_tensor *first = as_matrix(op, a, transpose_a);
-    const cpu_tensor *second = as_matrix(op, b, !transpose_b);
+    const cpu_tensor *first = op_one_matrix(op, a, transpose_a);
+    const cpu_tensor *second = op_one_matrix(op, b, !transpose_b);
     if (weights_are_first)
-        return as_matrix(op, multiply(op, second, first), true);
+        return op_one_matrix(op, multiply(op, second, first), true);
     return multiply(op, first, second);
 }
