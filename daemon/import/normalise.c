@@ -2,6 +2,7 @@
 
 #include "daemon/engine/cpu/check.h"
 #include "daemon/import/attention.h"
+#include "daemon/import/defaults.h"
 #include "daemon/import/fold.h"
 #include "daemon/import/lower.h"
 #include "daemon/import/optimize.h"
@@ -118,7 +119,8 @@ static bool rewrite(normal_program *normal, port_list *ports, bool optimize, err
     tidy_dead_code(program, function);
     if (!mil_walk(&function->body, check_kinds, &(checking){program, error}) ||
         !fold_shape_arithmetic(program, function, error) ||
-        !attention_spell_out(program, function, error))
+        !attention_spell_out(program, function, error) ||
+        !defaults_spell_out(program, function, error))
         return false;
     if (optimize)
         optimize_products(program, function);

@@ -124,6 +124,24 @@ static bool accepts_program(const mil_program *program, const controls *given) {
     return true;
 }
 
+static bool has_required_arguments(mil_operation *operation, void *context) {
+    static const char *const required[] = {"strides", "dilations", "pad", "pad_type", "groups"};
+    for (size_t i = 0; i < sizeof required / sizeof *required; i++) {
+        if (mil_operation_is(operation, "conv") && !mil_find_argument(operation, required[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool is_valid(mil_program *program, const char *folder) {
+    for (size_t i = 0; i < program->function_count; i++) {
+        if (!mil_walk(&program->functions[i]->body, has_required_arguments, NULL))
+            return false;
+    }
+    error_info error;
+    return mil_weights_map(program, folder, &error);
+}
+
 static void note_refusal(const mil_operation *operation, const char *reason, void *context) {
     *(bool *)context = false;
 }
@@ -185,8 +203,7 @@ static bool write_copy(const model_source *source, const mil_program *program) {
 
 static bool translate(const model_source *source, mil_program *program, const controls *given,
                       fault *out) {
-    error_info error;
-    if (!mil_weights_map(program, source->folder, &error))
+    if (!is_valid(program, source->folder))
         return fault_of_compiler(out, "InvalidMILProgram");
     if (!accepts_program(program, given) || !can_compute(program))
         return fault_of_compiler(out, "CompilationFailure");

@@ -36,9 +36,10 @@ def test_inspect_counts_without_weights_or_a_daemon(unstarted, home):
     products = convolved * 1024 * 9 + 2 * 4096 * 9 * 4 + 2 * 4096 * 3 * 7 * 3
     assert function["flops"] == 2 * products
     assert function["ops"] == {"conv": 1, "matmul": 1, "linear": 1}
-    assert function["working_set_bytes"] == 2 * (2 * 2048 * 30 + kernel + convolved) + 4
+    arguments = 4 * (1 + 2 + 2 + 4)  # groups, and the default strides, dilations and pad
+    assert function["working_set_bytes"] == 2 * (2 * 2048 * 30 + kernel + convolved) + arguments
     assert function["largest_op"]["line"] == 4
-    assert report["weight_bytes"] == 2 * (kernel + 21) + 4 + 1
+    assert report["weight_bytes"] == 2 * (kernel + 21) + arguments + 2
     assert [port["shape"] for port in function["ports"]] == [[2, 2048, 6, 5], [2, 4096, 3, 7]]
     shown = unstarted.aneb("inspect", model)
     assert "above the ANE's roughly 32" in shown.stdout

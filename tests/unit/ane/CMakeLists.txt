@@ -1,8 +1,8 @@
 aneb_unit_test(ane_rules SOURCES test_rules.c LIBRARIES ane_engine)
 
-# On a Mac these would compile some hundred programs and could inject no fault.
+# These need the stand-in's controls.
 if(NOT APPLE)
-  foreach(name engine surfaces)
+  foreach(name engine standin surfaces)
     aneb_test_program(test_ane_${name} SOURCES test_${name}.c LIBRARIES unit_main ane_engine)
     add_test(NAME ane_${name}
       COMMAND "${PROJECT_SOURCE_DIR}/tests/standin/with-standin" $<TARGET_FILE:test_ane_${name}>)
