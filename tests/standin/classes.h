@@ -14,6 +14,7 @@ NSDictionary *attributes_of(const procedure_list *list);
     NSString *folder;
     NSString *key;
     BOOL isInMemory;
+    BOOL wasCompiled;
     driver_program *program;
     NSDictionary *attributes;
 }

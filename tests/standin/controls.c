@@ -29,6 +29,7 @@ static const char *const names[CONTROL_COUNT] = {
     [CONTROL_FORGET] = "forget",
     [CONTROL_FP32_PORTS] = "fp32_ports",
     [CONTROL_CLIENT_ROUTE] = "client_route",
+    [CONTROL_CACHE] = "cache",
     [CONTROL_SELF_TEST] = "self_test",
     [CONTROL_HAS_ANE] = "has_ane",
     [CONTROL_OS_BUILD] = "os_build",

@@ -19,7 +19,6 @@ enum {
     STATUS_NOT_FOUND = 0xe,
     STATUS_SHORT_SURFACE = 0x1d,
     CODE_OF_INFERENCE = 8,
-    CODE_OF_NO_FILE = 16,
     CODE_OF_NO_PROGRAM = 23,
 };
 
@@ -53,10 +52,6 @@ static void free_program(driver_program *program) {
 }
 
 driver_program *driver_load(const model_source *source, fault *out) {
-    if (!compiled_exists(source)) {
-        fault_set(out, ENGINE_DOMAIN, CODE_OF_NO_FILE, "File not found");
-        return NULL;
-    }
     path_buffer folder;
     program_traits traits;
     controls given;

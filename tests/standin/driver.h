@@ -23,7 +23,7 @@ typedef struct {
     struct arithmetic *arithmetic;
 } driver_program;
 
-/* NULL after a fault. */
+/* The source must have a compiled copy. NULL after a fault. */
 driver_program *driver_load(const model_source *source, fault *out);
 void driver_unload(driver_program *program);
 

@@ -89,13 +89,16 @@ static void count_objects(void) {
 
 - (BOOL)standinExists {
     model_source source = [self standinSource];
-    return compiled_exists(&source);
+    controls given;
+    controls_read(NULL, &given);
+    return (wasCompiled || !control_is(&given, CONTROL_CACHE, "0")) && compiled_exists(&source);
 }
 
 - (BOOL)standinCompile:(unsigned)qos error:(NSError **)error {
     model_source source = [self standinSource];
     fault cause;
-    return (accepts_qos(qos, &cause) && compiled_create(&source, &cause)) || report(&cause, error);
+    wasCompiled = accepts_qos(qos, &cause) && compiled_create(&source, &cause);
+    return wasCompiled || report(&cause, error);
 }
 
 - (BOOL)standinLoad:(unsigned)qos error:(NSError **)error {
@@ -103,6 +106,8 @@ static void count_objects(void) {
     count_objects();
     model_source source = [self standinSource];
     fault cause;
+    if (![self standinExists])
+        return fault_set(&cause, ENGINE_DOMAIN, 16, "File not found") || report(&cause, error);
     program = accepts_qos(qos, &cause) ? driver_load(&source, &cause) : NULL;
     if (!program)
         return report(&cause, error);

@@ -69,13 +69,19 @@ void program_unload(engine_program *program) {
     free(program);
 }
 
+/* Others have loaded a model only after that same object was compiled, or was found in the cache.
+ * So if Apple denies having what it has just compiled, this one is compiled too. */
+static bool make_loadable(apple_model *model, bool just_compiled, error_info *error) {
+    return model_find_compiled(model, error) || (just_compiled && model_compile(model, error));
+}
+
 static bool load_form(const model_route *route, const variant *source, const char *form,
                       bool just_compiled, engine_program **out, error_info *error) {
     engine_program *program = allocate(sizeof *program);
     program->source = source;
     apple_model *model = &program->model;
     if (open_form(route, source->folder, form, model, error) &&
-        (just_compiled || model_find_compiled(model, error)) && model_load(model, error) &&
+        make_loadable(model, just_compiled, error) && model_load(model, error) &&
         procedures_read(model, source, &program->procedures, error)) {
         *out = program;
         return true;

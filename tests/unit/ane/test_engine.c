@@ -75,6 +75,14 @@ START_TEST(compiles_only_when_apple_has_no_copy) {
     ck_assert_int_eq(rig_counter("compiles"), 3);
 }
 
+START_TEST(works_if_apples_cache_does_not) {
+    rig_control("cache=0");
+    REQUIRE(rig_open(_i));
+    const variant *source = rig_variant("doubling", DOUBLING, NULL);
+    check_doubling(source);
+    check_doubling(source);
+}
+
 START_TEST(purges_a_variant_that_is_gone) {
     REQUIRE(rig_open(false));
     const variant *source = rig_variant("doubling", DOUBLING, NULL);
@@ -234,6 +242,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, rig_set_up, rig_tear_down);
     tcase_add_loop_test(tests, binds_functions_and_ports_by_name, 0, 2);
     tcase_add_loop_test(tests, compiles_only_when_apple_has_no_copy, 0, 2);
+    tcase_add_loop_test(tests, works_if_apples_cache_does_not, 0, 2);
     tcase_add_test(tests, purges_a_variant_that_is_gone);
     tcase_add_test(tests, replaces_a_copy_that_will_not_load);
     tcase_add_loop_test(tests, keeps_to_the_form_that_works, 0, COUNT(forms));
