@@ -51,6 +51,8 @@ json_t *service_describe(void) {
         "{ss sb sb so sn sn sn s[]}", "manager", service_manager_name, "installed", installed,
         "listening", installed && service_manager_is_listening(), "file",
         json_text(service_manager_file(path)), "program", "socket", "cache_dir", "options"));
+    const char *log = service_manager_log(path);
+    json_object_set_new(description, "log", log ? json_text(log) : json_null());
     json_t *record = installed ? read_record() : NULL;
     json_object_update_existing(description, record);
     json_decref(record);
@@ -73,6 +75,8 @@ static void print_status(const json_t *service) {
         if (text_at(service, keys[i]))
             printf("  %-10s %s\n", keys[i], escape(text_at(service, keys[i])).text);
     }
+    const char *log = text_at(service, "log");
+    printf("  %-10s %s\n", "log", escape(log ? log : "journalctl --user -u anebd").text);
     const json_t *options = json_object_get(service, "options");
     printf("  %-10s%s", "options", json_array_size(options) ? "" : " none");
     for (size_t i = 0; i < json_array_size(options); i++) {

@@ -96,6 +96,7 @@ def test_the_plist_has_the_keys_that_launchd_needs(home):
         "ExitTimeOut": 20,
         "StandardErrorPath": str(log),
     }
+    assert user.service("status")["log"] == str(log)
     assert user.plist.stat().st_mode & 0o777 == 0o644
     assert log.parent.is_dir() and (home / "run").stat().st_mode & 0o777 == 0o700
     assert f"bootstrap gui/{os.getuid()} {user.plist}" in user.calls()
