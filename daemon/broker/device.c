@@ -118,7 +118,7 @@ void device_take_answer(device *unit, const Aneb__Report *report) {
 /* Answers may lead to new requests, which must not be caught up in this. */
 static void fail_all(device *unit, list *failed, const error_info *error) {
     while (failed->first)
-        conclude(unit, list_item(failed->first), NULL, error);
+        conclude(unit, list_take(failed), NULL, error);
 }
 
 void device_fail_work(device *unit, uint32_t program, const error_info *error) {

@@ -47,7 +47,10 @@ static void close_lane(lane *queue) {
         return;
     scheduler_withdraw(&worker.scheduler, &queue->flow);
     drop_eval(queue);
-    if (!queue->is_removed)
+}
+
+static void free_if_unused(lane *queue) {
+    if (!queue->is_removed || queue->flow.state == FLOW_RUNNING)
         return;
     scheduler_leave(&worker.scheduler, &queue->flow);
     shm_unmap(queue->memory, sizeof *queue->memory);
@@ -111,6 +114,7 @@ void lane_remove(uint32_t session) {
     assert(queue);
     queue->is_removed = true;
     close_lane(queue);
+    free_if_unused(queue);
 }
 
 void lane_answer(uint32_t session, int64_t now) {
@@ -296,4 +300,5 @@ void lane_end_step(lane *queue, const error_info *error, int64_t now) {
         complete(queue, error, now);
     if (queue->is_closed)
         close_lane(queue);
+    free_if_unused(queue);
 }

@@ -30,7 +30,7 @@ typedef struct {
 
 static void check(aneb_status status) {
     if (status != ANEB_OK)
-        require(false, aneb_last_error());
+        give_up(aneb_last_error());
 }
 
 static options read_options(int count, char **arguments) {

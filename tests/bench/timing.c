@@ -8,9 +8,7 @@ enum {
 };
 #define WARM_UP (30 * MILLISECOND)
 
-void require(bool condition, const char *message) {
-    if (condition)
-        return;
+void give_up(const char *message) {
     fprintf(stderr, "%s\n", message);
     exit(EXIT_FAILURE);
 }

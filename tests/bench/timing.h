@@ -23,5 +23,9 @@ void timing_report(timing *times);
 /* Calls `operation` for this long, after a warm-up, and reports. */
 void timing_repeat(void (*operation)(void *context), void *context, double seconds);
 
-/* Exits with the message unless the condition holds. */
-void require(bool condition, const char *message);
+_Noreturn void give_up(const char *message);
+
+static inline void require(bool condition, const char *message) {
+    if (!condition)
+        give_up(message);
+}

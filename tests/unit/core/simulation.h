@@ -8,10 +8,10 @@ typedef struct {
     uint32_t app;
     priority_class rank;
     uint32_t weight;
+    unsigned burst;   /* It rests after this many evals; 0: never. */
     int64_t cost;     /* Of one eval. */
     int64_t thinking; /* From a result to the next submission. 0: it keeps evals queued. */
     int64_t next_at;  /* Its first submission. */
-    unsigned burst;   /* It rests after this many evals; 0: never. */
     int64_t rest;
 
     scheduler_flow flow;

@@ -62,7 +62,7 @@ START_TEST(descriptors_stay_with_their_frames) {
         FRAMES = 30
     };
     uint64_t seed = (uint64_t)_i;
-    for (uint8_t n = 1; n <= FRAMES; n++) {
+    for (unsigned n = 1; n <= FRAMES; n++) {
         int pipe_ends[2];
         ck_assert(pipe(pipe_ends) == 0 && write(pipe_ends[1], (uint8_t[]){n, n}, 2) == 2);
         size_t size = unit_random(&seed) % 4 ? n : unit_random(&seed) % (1 << 20);
@@ -70,7 +70,7 @@ START_TEST(descriptors_stay_with_their_frames) {
         close(pipe_ends[0]);
         close(pipe_ends[1]);
     }
-    for (uint8_t n = 1; n <= FRAMES; n++) {
+    for (unsigned n = 1; n <= FRAMES; n++) {
         frame received;
         ck_assert_int_eq(next_frame(&received), FRAME_DONE);
         ck_assert_uint_eq(received.bytes[1], n);
