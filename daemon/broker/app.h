@@ -22,6 +22,7 @@ typedef struct app {
     unsigned references; /* Sessions, which linger while their loads finish. */
     list sessions;
     size_t loads;
+    size_t running_imports;
     app_rank last_asked;
     int64_t priority_override;
     int64_t weight_override;

@@ -15,19 +15,20 @@
 
 enum {
     MOST_RUNNING = 3,
+    MOST_RUNNING_FOR_APP = 2, /* So that no app's slow imports hold up the others'. */
     READ_BYTES = 1 << 16
 };
 
 typedef struct {
     list_link link;
-    import_done *done;
-    void *context;
+    import_asker asker;
 } waiter;
 
 typedef struct {
     list_link link;
     char *name; /* A variant's key, or a main file's hash and name. */
     list waiters;
+    app *owner; /* The first waiter's. */
     name_list arguments;
     sealed_file main_file; /* For a scan. */
     char *draft;           /* For an import. */
@@ -52,10 +53,11 @@ static void finish(void *context) {
     job *work = context;
     table_remove(&by_name, table_key(work->name));
     running--;
+    work->owner->running_imports--;
     if (work->error.code == CODE_IO)
         maintenance_request(); /* The disk may be full. */
     for (waiter *next; (next = list_take(&work->waiters)); free(next))
-        next->done(next->context, work->error.code ? &work->error : NULL);
+        next->asker.done(next->asker.context, work->error.code ? &work->error : NULL);
     if (work->answer)
         aneb__import_answer__free_unpacked(work->answer, NULL);
     names_free(&work->arguments);
@@ -199,20 +201,29 @@ static void make_draft(cache *store, void *context) {
 }
 
 static void start_next(void) {
-    for (; running < MOST_RUNNING && queued.first; running++)
-        cache_thread_run(make_draft, on_draft_made, list_take(&queued));
+    FOR_EACH (job, work, &queued, link) {
+        if (running == MOST_RUNNING)
+            return;
+        if (work->owner->running_imports == MOST_RUNNING_FOR_APP)
+            continue;
+        running++;
+        work->owner->running_imports++;
+        list_remove(&work->link);
+        cache_thread_run(make_draft, on_draft_made, work);
+    }
 }
 
 /* Returns the job if it is new, and so needs its arguments. */
-static job *join(const char *name, import_done *done, void *context) {
+static job *join(const char *name, import_asker asker) {
     job *existing = table_find(&by_name, table_key(name));
     job *work = existing ? existing : allocate(sizeof *work);
     waiter *next = allocate(sizeof *next);
-    *next = (waiter){.done = done, .context = context};
+    next->asker = asker;
     list_append(&work->waiters, &next->link, next);
     if (existing)
         return NULL;
     work->name = copy_string(name);
+    work->owner = asker.owner;
     table_put(&by_name, table_key(name), work);
     return work;
 }
@@ -224,9 +235,9 @@ static void enqueue(job *work) {
     start_next();
 }
 
-void importer_scan(const sealed_file *main_file, import_done *done, void *context) {
+void importer_scan(const sealed_file *main_file, import_asker asker) {
     path_buffer path;
-    job *work = join(path_join(path, main_file->hash, main_file->path), done, context);
+    job *work = join(path_join(path, main_file->hash, main_file->path), asker);
     if (!work)
         return;
     work->main_file = *main_file;
@@ -240,8 +251,8 @@ void importer_scan(const sealed_file *main_file, import_done *done, void *contex
 }
 
 void importer_import(const char *program_id, const char *key, const name_list *options,
-                     import_done *done, void *context) {
-    job *work = join(key, done, context);
+                     import_asker asker) {
+    job *work = join(key, asker);
     if (!work)
         return;
     path_buffer path;

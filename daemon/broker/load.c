@@ -207,8 +207,8 @@ static void on_variant_looked_up(void *context) {
     else if (work->error.code != CODE_OK)
         fail(work, &work->error);
     else if (!work->is_imported)
-        importer_import(work->program->id, work->choice.key, &work->choice.options, on_imported,
-                        work);
+        importer_import(work->program->id, work->choice.key, &work->choice.options,
+                        (import_asker){work->asked->session->app, on_imported, work});
     else
         try_device(work, &devices[is_for_cpu ? DEVICE_CPU : DEVICE_ANE]);
 }

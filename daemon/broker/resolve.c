@@ -111,7 +111,8 @@ static void on_resolved(void *context) {
     else if (result->kind == RESOLVED_NEEDS_FILES)
         reply_with_needs(work);
     else if (result->kind == RESOLVED_NEEDS_SCAN)
-        importer_scan(&result->files.files[0], on_scanned, work);
+        importer_scan(&result->files.files[0],
+                      (import_asker){work->asked->session->app, on_scanned, work});
     else
         hand_over(work);
 }

@@ -20,9 +20,10 @@ enum {
 typedef struct {
     unsigned failures;
     int64_t failed_at;
-} failure_record;
+    int64_t served_at;
+} app_record;
 
-static failure_record records[BOARD_APPS];
+static app_record records[BOARD_APPS];
 static list queue; /* A program in it holds a reference. */
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
@@ -33,7 +34,7 @@ void compiler_want(program *subject) {
 }
 
 static int64_t paused_until(uint32_t app) {
-    const failure_record *record = &records[app];
+    const app_record *record = &records[app];
     if (record->failures < FREE_FAILURES)
         return 0;
     unsigned doublings = record->failures - FREE_FAILURES;
@@ -43,12 +44,18 @@ static int64_t paused_until(uint32_t app) {
 }
 
 static void note_failure(uint32_t app, int64_t now) {
-    failure_record *record = &records[app];
+    app_record *record = &records[app];
     record->failures = now - record->failed_at < FAILURE_MEMORY ? record->failures + 1 : 1;
     record->failed_at = now;
 }
 
-/* The oldest program of the highest class whose app is not pausing. */
+/* By class, and within a class apps take turns, so that one's long queue holds up no other. */
+static bool goes_before(const program *subject, const program *other) {
+    if (subject->wanted_by.rank != other->wanted_by.rank)
+        return subject->wanted_by.rank < other->wanted_by.rank;
+    return records[subject->wanted_by.app].served_at < records[other->wanted_by.app].served_at;
+}
+
 static program *choose(int64_t now, int64_t *retry_at) {
     program *best = NULL;
     *retry_at = NEVER;
@@ -56,7 +63,7 @@ static program *choose(int64_t now, int64_t *retry_at) {
         int64_t ready_at = paused_until(subject->wanted_by.app);
         if (ready_at > now)
             *retry_at = ready_at < *retry_at ? ready_at : *retry_at;
-        else if (!best || subject->wanted_by.rank < best->wanted_by.rank)
+        else if (!best || goes_before(subject, best))
             best = subject;
     }
     return best;
@@ -73,6 +80,7 @@ static void compile(program *subject) {
     uint32_t app = subject->wanted_by.app;
     int64_t start = clock_now();
     error_info error;
+    records[app].served_at = start;
     report_enter(POST_COMPILE, subject, app, start);
     worker_unlock();
     bool compiled = compile_and_seal(subject, &error);

@@ -149,3 +149,14 @@ def test_loaded_programs_keep_to_their_byte_budget(unstarted):
     for amount, model in enumerate(models):
         np.testing.assert_array_equal(session.run(model, x=X)["y"], X + amount)
     wait_until(lambda: daemon.device_status()["loaded_programs"] == 1)
+
+
+def test_apps_take_turns_at_compiling(daemon, standin):
+    standin.set(compile_ms=100)
+    greedy, modest = daemon.connect(app="greedy"), daemon.connect(app="modest")
+    programs, own = [greedy.supply(adder(amount)) for amount in range(30)], modest.supply(adder(99))
+    for program in programs:
+        greedy.send(load=greedy.load_request(program))
+    wait_until(lambda: daemon.status()["cache"]["imports"] == 30 and standin["compiles"] >= 2)
+    modest.load(own)
+    assert standin["compiles"] < 30
