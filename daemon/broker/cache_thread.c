@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/broker/broker.h"
+#include "daemon/cache/recovery.h"
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
 #include "daemon/os/process.h"
@@ -30,6 +31,7 @@ static list queued;
 static list finished;
 
 static void perform(job *next) {
+    recovery_delete_stale_rows(&store);
     next->work(&store, next->context);
     error_info error;
     if (!database_check(&store.index, &error))

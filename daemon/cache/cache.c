@@ -86,6 +86,7 @@ void cache_close(cache *store) {
     database_close(&store->index);
     table_clear(&store->holds, free);
     table_clear(&store->evicting, NULL);
+    names_free(&store->stale_rows);
     if (store->lock >= 0)
         close(store->lock);
     free(store->folder);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/cache/database.h"
+#include "daemon/cache/names.h"
 #include "daemon/os/seal.h"
 #include "daemon/os/table.h"
 
@@ -25,8 +26,9 @@ typedef struct {
     char *folder;
     int lock;
     database index;
-    table holds;    /* How many users each file, program and variant has now. */
-    table evicting; /* Programs and variants that are on their way out. */
+    table holds;          /* How many users each file, program and variant has now. */
+    table evicting;       /* Programs and variants that are on their way out. */
+    name_list stale_rows; /* Those whose folders have gone, but whose rows could not be deleted. */
 } cache;
 
 typedef struct {

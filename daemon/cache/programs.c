@@ -55,6 +55,8 @@ static name_list unlist_program(cache *store, const char *id) {
     path_buffer folder;
     seal_remove_folder(cache_path(store, CACHE_PROGRAMS, id, folder));
     database_run(&store->index, "DELETE FROM programs WHERE id = ?", "t", id);
+    if (store->index.failure.code != CODE_OK)
+        names_add(&store->stale_rows, id);
     return files;
 }
 

@@ -87,14 +87,14 @@ static bool reconcile_entry(const char *name, void *context) {
     return store->index.failure.code == CODE_OK;
 }
 
-static void reconcile_area(area_rules *rules) {
-    database *index = &rules->store->index;
+static void reconcile_area(area_rules rules) {
+    database *index = &rules.store->index;
     path_buffer folder;
-    folder_list(path_join(folder, rules->store->folder, rules->area), reconcile_entry, rules);
-    name_list rows = names_from_query(index, database_query(index, rules->all_rows, ""));
+    folder_list(path_join(folder, rules.store->folder, rules.area), reconcile_entry, &rules);
+    name_list rows = names_from_query(index, database_query(index, rules.all_rows, ""));
     for (size_t i = 0; i < rows.count; i++) {
-        if (!is_sealed(rules, rows.names[i]))
-            rules->delete (rules->store, rows.names[i]);
+        if (!is_sealed(&rules, rows.names[i]))
+            rules.delete(rules.store, rows.names[i]);
     }
     names_free(&rows);
 }
@@ -106,14 +106,30 @@ static bool drop_stray_file(const char *name, void *context) {
     return true;
 }
 
+static area_rules program_rules(cache *store) {
+    return (area_rules){store,
+                        CACHE_PROGRAMS,
+                        SHA256_TEXT_SIZE - 1,
+                        "SELECT 1 FROM programs WHERE id = ?",
+                        "SELECT id FROM programs",
+                        adopt_program,
+                        cache_delete_program};
+}
+
+static area_rules variant_rules(cache *store) {
+    return (area_rules){store,
+                        CACHE_VARIANTS,
+                        CACHE_KEY_SIZE - 1,
+                        "SELECT 1 FROM variants WHERE key = ?",
+                        "SELECT key FROM variants",
+                        adopt_variant,
+                        cache_delete_variant};
+}
+
 bool recovery_reconcile(cache *store, error_info *error) {
     database_begin(&store->index);
-    reconcile_area(&(area_rules){store, CACHE_PROGRAMS, SHA256_TEXT_SIZE - 1,
-                                 "SELECT 1 FROM programs WHERE id = ?", "SELECT id FROM programs",
-                                 adopt_program, cache_delete_program});
-    reconcile_area(&(area_rules){store, CACHE_VARIANTS, CACHE_KEY_SIZE - 1,
-                                 "SELECT 1 FROM variants WHERE key = ?", "SELECT key FROM variants",
-                                 adopt_variant, cache_delete_variant});
+    reconcile_area(program_rules(store));
+    reconcile_area(variant_rules(store));
     path_buffer folder;
     folder_list(path_join(folder, store->folder, CACHE_FILES), drop_stray_file, store);
     return database_commit(&store->index, error);
@@ -129,4 +145,18 @@ static bool remove_draft(const char *name, void *store) {
 void recovery_remove_drafts(cache *store) {
     path_buffer folder;
     folder_list(path_join(folder, store->folder, CACHE_DRAFTS), remove_draft, store);
+}
+
+void recovery_delete_stale_rows(cache *store) {
+    name_list names = store->stale_rows;
+    store->stale_rows = (name_list){0};
+    for (size_t i = 0; i < names.count; i++) {
+        bool is_program = strlen(names.names[i]) == SHA256_TEXT_SIZE - 1;
+        area_rules rules = is_program ? program_rules(store) : variant_rules(store);
+        if (!is_sealed(&rules, names.names[i]))
+            rules.delete(store, names.names[i]);
+    }
+    names_free(&names);
+    error_info ignored;
+    database_check(&store->index, &ignored); /* What failed is on the list again. */
 }

@@ -8,3 +8,6 @@
 bool recovery_reconcile(cache *store, error_info *error);
 
 void recovery_remove_drafts(cache *store);
+
+/* Tries again to delete rows whose folders have gone, which would otherwise look like damage. */
+void recovery_delete_stale_rows(cache *store);

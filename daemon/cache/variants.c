@@ -91,6 +91,8 @@ void cache_delete_variant(cache *store, const char *key) {
     path_buffer folder;
     seal_remove_folder(cache_path(store, CACHE_VARIANTS, key, folder));
     database_run(&store->index, "DELETE FROM variants WHERE key = ?", "t", key);
+    if (store->index.failure.code != CODE_OK)
+        names_add(&store->stale_rows, key);
 }
 
 bool cache_check_verdict(cache *store, const verdict_subject *subject, error_info *error) {
