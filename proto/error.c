@@ -27,9 +27,12 @@ void error_set_system(error_info *error, const char *format, ...) {
     va_start(arguments, format);
     format_message(error, format, arguments);
     va_end(arguments);
-    error_code code = cause == ENOMEM ? CODE_NO_MEMORY : CODE_IO;
+    bool lacks_descriptors = cause == EMFILE || cause == ENFILE;
+    error_code code = cause == ENOMEM ? CODE_NO_MEMORY : lacks_descriptors ? CODE_LIMIT : CODE_IO;
     bool disk_is_full = cause == ENOSPC || cause == EDQUOT;
-    const char *cure = disk_is_full ? "; free some disk space, or run `aneb cache prune`" : "";
+    const char *cure = disk_is_full        ? "; free some disk space, or run `aneb cache prune`"
+                       : lacks_descriptors ? "; raise ulimit -n"
+                                           : "";
     error_set(error, code, "%s: %s%s", error->message, strerror(cause), cure);
 }
 

@@ -76,8 +76,12 @@ static void hash_area(const cache *store, const char *area, const name_list *nam
     for (size_t i = 0; i < names->count; i++) {
         path_buffer folder;
         error_info error;
-        if (!check(cache_path(store, area, names->names[i], folder), SEAL_BY_HASH, &work->files,
-                   &error)) {
+        if (check(cache_path(store, area, names->names[i], folder), SEAL_BY_HASH, &work->files,
+                  &error))
+            continue;
+        if (seal_went_unchecked(&error)) {
+            work->failure = error;
+        } else {
             names_add(&work->damage, names->names[i]);
             names_add(&work->damage, error.message);
         }
@@ -115,6 +119,8 @@ json_t *cache_finish_verify(cache *store, verification *work, error_info *error)
     names_free(&work->programs);
     names_free(&work->variants);
     names_free(&work->damage);
+    if (work->failure.code != CODE_OK)
+        store->index.failure = work->failure;
     json_t *answer = json_pack("{sI so}", "files", (json_int_t)work->files, "damaged", findings);
     return unless_failed(store, answer, error);
 }

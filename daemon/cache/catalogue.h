@@ -16,6 +16,7 @@ typedef struct {
     /* The findings: each name that is damaged, followed by how. */
     name_list damage;
     size_t files;
+    error_info failure; /* Why something could not be checked; CODE_OK if all was. */
 } verification;
 
 /* Three steps, with no eviction between them. The second reads every byte but not the index, so it

@@ -35,6 +35,10 @@ bool cache_has_file(cache *store, const char *hash, seal_depth depth) {
     path_buffer path;
     error_info error;
     if (!seal_check_file(cache_path(store, CACHE_FILES, hash, path), &file, depth, &error)) {
+        if (seal_went_unchecked(&error)) {
+            store->index.failure = error; /* So that the caller's next check reports it. */
+            return false;
+        }
         log_write(LOG_LEVEL_WARNING, "discarding a cached file: %s", error.message);
         delete_file(store, hash);
         return false;

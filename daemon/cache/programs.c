@@ -99,6 +99,8 @@ static bool look_up(cache *store, resolution *result, error_info *error) {
     path_buffer folder;
     cache_path(store, CACHE_PROGRAMS, result->id, folder);
     if (result->name && !seal_check(folder, SEAL_BY_DATE, NULL, error)) {
+        if (seal_went_unchecked(error))
+            return false;
         log_write(LOG_LEVEL_WARNING, "discarding the damaged program %s: %s", result->name,
                   error->message);
         cache_discard_damaged_program(store, result->id, SEAL_BY_DATE);
@@ -250,7 +252,9 @@ bool cache_resolve_id(cache *store, const char *id_or_prefix, resolution *out, e
         return false;
     path_buffer folder;
     cache_path(store, CACHE_PROGRAMS, out->id, folder);
-    if (!out->name || !seal_read(folder, &out->files, error) || out->files.count == 0) {
+    if (out->name && !seal_read(folder, &out->files, error))
+        return false;
+    if (out->files.count == 0) {
         return FAIL(error, CODE_NOT_FOUND,
                     "the cached program %s was damaged and has been discarded; load the model from "
                     "its files",

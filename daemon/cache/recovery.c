@@ -37,7 +37,7 @@ static bool adopt_program(cache *store, const char *name, const char *folder) {
     error_info error;
     char id[SHA256_TEXT_SIZE];
     if (!seal_read(folder, &files, &error))
-        return error.code == CODE_NO_MEMORY;
+        return seal_went_unchecked(&error);
     program_id_of(&files, id);
     bool is_whole = strcmp(id, name) == 0;
     for (size_t i = 0; is_whole && i < files.count; i++)

@@ -26,6 +26,10 @@ bool cache_find_variant(cache *store, const char *key, bool *found, bool *was_da
     cache_path(store, CACHE_VARIANTS, key, folder);
     *found = database_number(&store->index, "SELECT 1 FROM variants WHERE key = ?", "t", key);
     *was_damaged = *found && !variant_check_seals(folder, SEAL_BY_DATE, NULL, error);
+    if (*was_damaged && seal_went_unchecked(error)) {
+        *was_damaged = false;
+        return false;
+    }
     if (*was_damaged) {
         /* The row stays, with its verdicts, for the import that follows. */
         log_write(LOG_LEVEL_WARNING, "importing a damaged variant again: %s", error->message);

@@ -47,6 +47,12 @@ bool seal_check_file(const char *path, sealed_file *file, seal_depth depth, erro
 /* Compares the files with the seal, always by size. Adds their number to *checked, if given. */
 bool seal_check(const char *folder, seal_depth depth, size_t *checked, error_info *error);
 
+/* Whether a read or a check failed for want of memory or descriptors, which says nothing of the
+ * files. Nothing may be discarded for that. */
+static inline bool seal_went_unchecked(const error_info *error) {
+    return error->code == CODE_NO_MEMORY || error->code == CODE_LIMIT;
+}
+
 /* Removes the seal, then the folder. */
 void seal_remove_folder(const char *folder);
 

@@ -111,6 +111,8 @@ static bool purge_next(void) {
  */
 static bool load_checked(program *subject, engine_program **out, error_info *error) {
     if (!seal_check(subject->folder, SEAL_BY_DATE, NULL, error)) {
+        if (seal_went_unchecked(error))
+            return false;
         return FAIL(error, CODE_IO, "the cache is damaged (%s); load the model again to repair it",
                     error->message);
     }
@@ -118,6 +120,8 @@ static bool load_checked(program *subject, engine_program **out, error_info *err
         return false;
     path_buffer compiled;
     if (!seal_check(program_engine_folder(subject, compiled), SEAL_BY_DATE, NULL, error)) {
+        if (seal_went_unchecked(error))
+            return false;
         seal_remove_folder(compiled);
         error->code = CODE_NOT_FOUND;
         return false;

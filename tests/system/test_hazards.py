@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -189,3 +190,17 @@ def test_a_second_compile_leaves_sealed_files_alone(daemon, standin):
     session.eval(plan)
     assert standin["compiles"] == 2
     assert dates() == before != {}
+
+
+@pytest.mark.cpu_only
+@pytest.mark.linux_only
+def test_running_out_of_descriptors_is_not_taken_for_damage(daemon):
+    session = daemon.connect()
+    program_id = session.load(programs.adder()).program_id
+    limits = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (1, limits[1]))
+    for attempt in (lambda: session.load(program_id), lambda: session.cache("verify")):
+        with pytest.raises(wire.DaemonError, match=r"^limit: .*ulimit -n"):
+            attempt()
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, limits)
+    assert session.load(program_id).cached
