@@ -26,6 +26,24 @@ static bool map(aneb_surface *surface, const pending_call *call, error_info *err
     return true;
 }
 
+/* An IOSurface goes with the daemon that made it. Unless the answer to the Free is awaited, a
+ * caller would hear of a missing surface when it is the session that has ended. */
+static void abandon(aneb_surface *surface, error_info *error) {
+    Aneb__Free body = ANEB__FREE__INIT;
+    body.handle = surface->handle;
+    Aneb__Request request = ANEB__REQUEST__INIT;
+    request.body_case = ANEB__REQUEST__BODY_FREE;
+    request.free = &body;
+    error_info failure;
+    Aneb__Reply *reply = client_call(surface->client, &request, ANEB__REPLY__BODY_DONE, &failure);
+    if (reply)
+        aneb__reply__free_unpacked(reply, NULL);
+    else if (failure.code == CODE_DISCONNECTED)
+        *error = failure;
+    surface->handle = 0;
+    aneb_surface_free(surface);
+}
+
 static aneb_status request_surface(aneb_client *client, Aneb__Request *request,
                                    aneb_surface **out) {
     error_info *error = last_error();
@@ -43,7 +61,7 @@ static aneb_status request_surface(aneb_client *client, Aneb__Request *request,
     if (mapped)
         *out = surface;
     else
-        aneb_surface_free(surface);
+        abandon(surface, error);
     return status_of(mapped);
 }
 

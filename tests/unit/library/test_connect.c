@@ -79,6 +79,32 @@ START_TEST(the_null_of_an_earlier_failure_gets_a_message) {
     assert_fails(aneb_eval(NULL, NULL), ANEB_INVALID_ARGUMENT, "plan");
 }
 
+static void *die_after_making_a_surface(void *daemon_end) {
+    Aneb__Surface surface = ANEB__SURFACE__INIT;
+    surface.handle = PEER_HANDLE;
+    surface.kind = ANEB__SURFACE_KIND__SURFACE_KIND_IOSURFACE;
+    surface.iosurface_id = UINT32_MAX;
+    Aneb__Reply reply = ANEB__REPLY__INIT;
+    reply.id = peer_expect(daemon_end, ANEB__REQUEST__BODY_CREATE_SURFACE)->id;
+    reply.body_case = ANEB__REPLY__BODY_SURFACE;
+    reply.surface = &surface;
+    peer_reply(daemon_end, &reply);
+    peer_stop(daemon_end);
+    return NULL;
+}
+
+START_TEST(a_surface_that_went_with_the_daemon_is_a_disconnection) {
+    peer daemon_end = {0};
+    aneb_client *client = peer_connect(&daemon_end);
+    pthread_t thread;
+    pthread_create(&thread, NULL, die_after_making_a_surface, &daemon_end);
+    aneb_surface_options options = {.size = sizeof options, .bytes = 1};
+    aneb_surface *surface = NULL;
+    assert_fails(aneb_surface_create(client, &options, &surface), ANEB_DISCONNECTED, "");
+    pthread_join(thread, NULL);
+    aneb_disconnect(client);
+}
+
 void add_connect_tests(TCase *tests) {
     tcase_add_test(tests, no_daemon_is_named_with_its_socket);
     tcase_add_test(tests, wrong_options_are_refused);
@@ -86,5 +112,6 @@ void add_connect_tests(TCase *tests) {
     tcase_add_test(tests, an_exiting_daemon_is_outwaited);
     tcase_add_test(tests, the_daemons_last_words_are_the_reason);
     tcase_add_test(tests, a_malformed_reply_ends_the_session);
+    tcase_add_test(tests, a_surface_that_went_with_the_daemon_is_a_disconnection);
     tcase_add_test(tests, the_null_of_an_earlier_failure_gets_a_message);
 }
