@@ -29,7 +29,12 @@ bool database_open(const char *path, database *out, error_info *error) {
     return database_check(out, error);
 }
 
+static void finalize(void *statement) {
+    sqlite3_finalize(statement);
+}
+
 void database_close(database *index) {
+    table_clear(&index->statements, finalize);
     sqlite3_close(index->connection);
     index->connection = NULL;
 }
@@ -48,16 +53,20 @@ static int bind_value(sqlite3_stmt *statement, int position, char type, va_list 
     return sqlite3_bind_blob64(statement, position, bytes, va_arg(*values, size_t), SQLITE_STATIC);
 }
 
+static sqlite3_stmt *find_statement(database *index, const char *sql) {
+    sqlite3_stmt *statement = table_find(&index->statements, (uintptr_t)sql);
+    if (!statement &&
+        succeeded(index, sqlite3_prepare_v2(index->connection, sql, -1, &statement, NULL)))
+        table_put(&index->statements, (uintptr_t)sql, statement);
+    return statement;
+}
+
 static sqlite3_stmt *prepare(database *index, const char *sql, const char *types, va_list *values) {
-    sqlite3_stmt *statement = NULL;
-    bool ready = index->failure.code == CODE_OK &&
-                 succeeded(index, sqlite3_prepare_v2(index->connection, sql, -1, &statement, NULL));
+    sqlite3_stmt *statement = index->failure.code == CODE_OK ? find_statement(index, sql) : NULL;
+    bool ready = statement != NULL;
     for (int i = 0; ready && types[i]; i++)
         ready = succeeded(index, bind_value(statement, i + 1, types[i], values));
-    if (ready)
-        return statement;
-    sqlite3_finalize(statement);
-    return NULL;
+    return ready ? statement : NULL;
 }
 
 sqlite3_stmt *database_query(database *index, const char *sql, const char *types, ...) {
@@ -75,7 +84,7 @@ bool database_row(database *index, sqlite3_stmt *statement) {
     if (result == SQLITE_ROW)
         return true;
     succeeded(index, result);
-    sqlite3_finalize(statement);
+    sqlite3_reset(statement);
     return false;
 }
 
@@ -83,7 +92,7 @@ static int64_t first_number(database *index, sqlite3_stmt *statement) {
     if (!database_row(index, statement))
         return 0;
     int64_t number = sqlite3_column_int64(statement, 0);
-    sqlite3_finalize(statement);
+    sqlite3_reset(statement);
     return number;
 }
 

@@ -2,16 +2,19 @@
  * database_commit() reports it. So a run of statements needs one test, at its end.
  *
  * `types` has a letter for each parameter: t for text, i for an int64_t, b for a pointer followed
- * by a size_t. Values are always bound, never pasted into the SQL. */
+ * by a size_t. Values are always bound, never pasted into the SQL. That must be a literal:
+ * each statement is prepared once, and found again by its address. */
 #pragma once
 
 #include <sqlite3.h>
 #include <stdint.h>
 
+#include "daemon/os/table.h"
 #include "proto/error.h"
 
 typedef struct {
     sqlite3 *connection;
+    table statements;
     error_info failure; /* CODE_OK while there is none. */
     bool is_damaged;
 } database;
@@ -28,7 +31,7 @@ void database_run(database *index, const char *sql, const char *types, ...);
 int64_t database_number(database *index, const char *sql, const char *types, ...);
 
 /* Step with database_row(), which finishes the statement after its last row. To stop earlier, call
- * sqlite3_finalize(). */
+ * sqlite3_reset(). */
 sqlite3_stmt *database_query(database *index, const char *sql, const char *types, ...);
 bool database_row(database *index, sqlite3_stmt *statement);
 

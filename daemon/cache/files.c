@@ -23,7 +23,7 @@ static bool find_file(cache *store, const char *hash, sealed_file *out) {
     snprintf(out->hash, sizeof out->hash, "%s", hash);
     out->size = (uint64_t)sqlite3_column_int64(row, 0);
     out->modified = sqlite3_column_int64(row, 1);
-    sqlite3_finalize(row);
+    sqlite3_reset(row);
     return true;
 }
 
@@ -92,7 +92,7 @@ Aneb__Scan *cache_find_scan(cache *store, const sealed_file *main_file) {
     const uint8_t *bytes = sqlite3_column_blob(row, 0);
     Aneb__Scan *scan =
         bytes ? aneb__scan__unpack(NULL, (size_t)sqlite3_column_bytes(row, 0), bytes) : NULL;
-    sqlite3_finalize(row);
+    sqlite3_reset(row);
     if (!scan || scan->signature)
         return scan;
     aneb__scan__free_unpacked(scan, NULL);

@@ -87,7 +87,7 @@ static char *stored_name(cache *store, const char *id) {
     if (!database_row(&store->index, row))
         return NULL;
     char *name = copy_string(database_text(row, 0));
-    sqlite3_finalize(row);
+    sqlite3_reset(row);
     return name;
 }
 

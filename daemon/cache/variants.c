@@ -109,7 +109,7 @@ bool cache_check_verdict(cache *store, const verdict_subject *subject, error_inf
         return database_check(&store->index, error);
     error_set(error, sqlite3_column_int(row, 0) ? CODE_REFUSED : CODE_QUARANTINED, "%s",
               database_text(row, 1));
-    sqlite3_finalize(row);
+    sqlite3_reset(row);
     return false;
 }
 
