@@ -5,6 +5,7 @@ import json
 import os
 import resource
 import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,6 +20,8 @@ from harness import descriptor_count, is_running, wait_until
 def stopped(pid):
     os.kill(pid, signal.SIGSTOP)
     try:
+        state = ["ps", "-o", "stat=", "-p", str(pid)]
+        wait_until(lambda: subprocess.check_output(state).strip().startswith(b"T"))
         yield
     finally:
         with contextlib.suppress(ProcessLookupError):
@@ -102,7 +105,8 @@ def test_the_eval_behind_a_hung_one_is_not_blamed(unstarted, standin):
     def submit_together():
         with stopped(daemon.worker_pid()):
             requests = {name: sessions[name].submit(plans[name]) for name in sessions}
-            wait_until(lambda: daemon.device_status()["queued"] == 2)
+            for session in sessions.values():
+                session.status()  # So its eval is on its lane.
         return requests.items()
 
     def both_in_the_engine():
