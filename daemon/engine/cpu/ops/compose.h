@@ -89,9 +89,9 @@ const cpu_tensor *op_overwrite(op_context *op, const cpu_tensor *base, const cpu
 /* indexing.c */
 
 /* Turns indices into places along an axis of that size. Negative ones count from the end, and those
- * out of range become -1; if `is_checked`, both fail the eval instead. */
+ * out of range become -1; if `fault` is given, both fail the eval with those words instead. */
 const cpu_tensor *op_resolve(op_context *op, const cpu_tensor *indices, size_t size,
-                             bool is_checked);
+                             const char *fault);
 
 /* These take places. One that is out of range reads as 0, and is not written. */
 const cpu_tensor *op_gather(op_context *op, const cpu_tensor *x, const cpu_tensor *places,

@@ -67,6 +67,20 @@ static void plan_while_loop(op_context *op) {
         op_result(op, variables[i]);
 }
 
+/* A size that has only a name is a batch size in practice, and is taken for 1 until a write. */
+static void append_item_dims(op_context *op, cpu_shape *shape) {
+    const mil_argument *argument = mil_find_argument(op_operation(op), "elem_shape");
+    for (size_t i = 0; argument && i < argument->count; i++) {
+        const cpu_tensor *sizes = op_tensor_of(op, argument->variables[i]);
+        if (tensor_is_float(sizes))
+            op_invalid(op, "`elem_shape` must hold integers or names");
+        const cpu_word *words =
+            sizes->dtype == MIL_STRING ? NULL : op_constant(op, "elem_shape", sizes);
+        for (size_t j = 0; j < sizes->count; j++)
+            op_append_dim(op, shape, words ? words[j].integer : 1);
+    }
+}
+
 static void plan_make_list(op_context *op) {
     const char *name = op_string(op, "dtype", "fp32");
     mil_dtype dtype = MIL_FP32;
@@ -74,15 +88,7 @@ static void plan_make_list(op_context *op) {
         op_unsupported(op, "its items are of type \"%s\"", name);
     cpu_shape shape = {0};
     op_append_dim(op, &shape, op_integer(op, "init_length", 1));
-    size_t count = 0;
-    const cpu_tensor *const *sizes = op_inputs(op, "elem_shape", &count);
-    for (size_t i = 0; i < count; i++) {
-        if (tensor_is_float(sizes[i]))
-            op_invalid(op, "`elem_shape` must hold integers");
-        const cpu_word *words = op_constant(op, "elem_shape", sizes[i]);
-        for (size_t j = 0; j < sizes[i]->count; j++)
-            op_append_dim(op, &shape, words[j].integer);
-    }
+    append_item_dims(op, &shape);
     op_result(op, op_zeros(op, dtype, &shape));
 }
 
@@ -106,7 +112,8 @@ static void plan_list_length(op_context *op) {
 
 static void plan_list_read(op_context *op) {
     const cpu_tensor *items = list(op);
-    const cpu_tensor *places = op_resolve(op, list_indices(op), items->shape.dims[0], true);
+    const cpu_tensor *places =
+        op_resolve(op, list_indices(op), items->shape.dims[0], "the index is outside the list");
     op_result(op, op_gather(op, items, places, 0));
 }
 
@@ -119,13 +126,30 @@ static const cpu_tensor *grow(op_context *op, const cpu_tensor *items, const cpu
     return op_pad(op, items, amounts, op_scalar(op, items->dtype, 0));
 }
 
-static void plan_list_write(op_context *op) {
+/* The list to write items of that shape into. A new one takes its open sizes from them. */
+static const cpu_tensor *list_for(op_context *op, const cpu_tensor *value, size_t index_rank) {
     const cpu_tensor *items = list(op);
+    const mil_variable *variable = mil_operand(op_operation(op), "ls");
+    cpu_shape shape = {1, {items->shape.dims[0]}};
+    op_append_dims(op, &shape, &value->shape, index_rank, value->shape.rank);
+    if (shape_equal(&shape, &items->shape) || mil_type_is_fixed(&variable->type))
+        return items;
+    if (!variable->producer || !mil_operation_is(variable->producer, "make_list"))
+        op_unsupported(op, "the shape of the list's items changes, or is first known in a loop");
+    return op_zeros(op, items->dtype, &shape);
+}
+
+static void plan_list_write(op_context *op) {
     const cpu_tensor *indices = list_indices(op);
+    const cpu_tensor *value = op_input_as(op, "value", list(op));
+    const cpu_tensor *items = list_for(op, value, indices->shape.rank);
     if (tensor_is_constant(indices))
         items = grow(op, items, indices);
-    const cpu_tensor *places = op_resolve(op, indices, items->shape.dims[0], true);
-    op_result(op, op_scatter(op, items, places, op_input_as(op, "value", items), 0, MAP_NONE));
+    const cpu_tensor *places =
+        op_resolve(op, indices, items->shape.dims[0],
+                   "the index is outside the list, and the cpu engine grows lists only at constant "
+                   "indices; raise `init_length`");
+    op_result(op, op_scatter(op, items, places, value, 0, MAP_NONE));
 }
 
 const op_row control_ops[] = {

@@ -31,20 +31,20 @@ static void resolve(const kernel_call *call) {
 
 static const cpu_tensor *resolve_tuples(op_context *op, const cpu_tensor *indices,
                                         const cpu_shape *shape, const cpu_shape *indexed,
-                                        bool is_checked) {
+                                        const char *fault) {
     const cpu_tensor *places = op_tensor(op, MIL_INT32, shape);
     const cpu_tensor *are_inside = op_tensor(op, MIL_BOOL, &(cpu_shape){0});
-    resolution how = {*indexed, places->count, !is_checked};
+    resolution how = {*indexed, places->count, !fault};
     op_add_step(op, &(op_step){resolve, PARAMETERS(how), .inputs = {indices},
                                .outputs = {places, are_inside}});
-    if (is_checked)
-        op_guard(op, are_inside, "an index is negative or past the end");
+    if (fault)
+        op_guard(op, are_inside, fault);
     return places;
 }
 
 const cpu_tensor *op_resolve(op_context *op, const cpu_tensor *indices, size_t size,
-                             bool is_checked) {
-    return resolve_tuples(op, indices, &indices->shape, &(cpu_shape){1, {size}}, is_checked);
+                             const char *fault) {
+    return resolve_tuples(op, indices, &indices->shape, &(cpu_shape){1, {size}}, fault);
 }
 
 /* Runs of `run` words move between a tensor [outer, size, inner] and one [outer, count, inner].
@@ -180,11 +180,14 @@ const cpu_tensor *op_scatter(op_context *op, const cpu_tensor *data, const cpu_t
                        combine);
 }
 
+static const char *index_fault(op_context *op) {
+    return op_flag(op, "validate_indices", false) ? "an index is negative or past the end" : NULL;
+}
+
 /* Reads `axis`, and `indices` as places along it. */
 static const cpu_tensor *places_along(op_context *op, const cpu_tensor *x, size_t *axis) {
     *axis = op_axis(op, "axis", 0, x->shape.rank);
-    return op_resolve(op, op_indices(op, "indices"), x->shape.dims[*axis],
-                      op_flag(op, "validate_indices", false));
+    return op_resolve(op, op_indices(op, "indices"), x->shape.dims[*axis], index_fault(op));
 }
 
 /* Reads `indices` as tuples over the axes of x from `axis` on, and joins those axes into one. */
@@ -203,7 +206,7 @@ static const cpu_tensor *places_of_tuples(op_context *op, const cpu_tensor **x, 
     op_append_dim(op, &joined, (int64_t)shape_count(&indexed));
     op_append_dims(op, &joined, from, end, from->rank);
     *x = op_reshape(op, *x, &joined);
-    return resolve_tuples(op, indices, &shape, &indexed, op_flag(op, "validate_indices", false));
+    return resolve_tuples(op, indices, &shape, &indexed, index_fault(op));
 }
 
 static size_t batch_rank(op_context *op) {

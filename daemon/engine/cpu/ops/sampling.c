@@ -224,8 +224,9 @@ static const cpu_tensor *crop_boxes(op_context *op, const cpu_tensor *x, const c
     const cpu_tensor *points = op_tensor(op, MIL_FP32, &shape);
     op_add_step(op, &(op_step){lay_boxes, PARAMETERS(grid), .inputs = {boxes}, .outputs = {points},
                                .tasks = points->count / 2, .cost = 10 * points->count});
+    sources = op_resolve(op, sources, x->shape.dims[0], "a box names an image that is not there");
     sampler how = {op_opset(op) >= 16 ? EDGE_SHARP : EDGE_BORDER, op_number(op, "pad_value", 0)};
-    return add_sampling(op, how, x, points, op_resolve(op, sources, x->shape.dims[0], true));
+    return add_sampling(op, how, x, points, sources);
 }
 
 /* Before ios17 a box starts with its image's index, or else applies to every image. */

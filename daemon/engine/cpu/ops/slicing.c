@@ -1,5 +1,6 @@
 /* Ops that read or write a box of a tensor. Its size is always fixed, but its place may come from
  * the inputs, as in a cache of keys and values; an eval in which it does not fit then fails. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/engine/cpu/kernels/vector.h"
@@ -102,7 +103,8 @@ static planned_slice lay_out(op_context *op, const cpu_tensor *x, const slice_ru
     planned_slice slice = {.view = view_dense(&x->shape)};
     for (size_t index = 0; index < rule->rank; index++) {
         const axis_rule *axis = &rule->axes[index];
-        if (axis->count < 0 || axis->count > axis->size)
+        if (axis->count < 0 ||
+            (axis->count > 0 && (axis->count - 1) * llabs(axis->stride) >= axis->size))
             op_invalid(op, "the slice does not fit axis %zu of shape %s", index,
                        shape_text(&x->shape).text);
         slice.view.shape.dims[index] = (size_t)axis->count;
