@@ -9,12 +9,12 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from numpy.typing import DTypeLike
 
-from ._errors import Disconnected, InvalidArgument, c_text, choice
+from ._errors import Disconnected, InvalidArgument, c_text, choice, retrying
 from ._library import (
     CONNECT_NO_START,
     PRIORITIES,
@@ -30,7 +30,6 @@ from ._session import Session
 from ._source import ModelLike
 from ._surface import Surface, imported_surface, packed_surface
 
-_Result = TypeVar("_Result")
 _MOST_WEIGHT = 1000
 _LONGEST_SCRIPT_NAME = 32  # Characters, which fit the daemon's 128 bytes.
 
@@ -82,13 +81,6 @@ class Client:
                 self._current = fresh
         return self._current
 
-    def _retrying(self, action: Callable[[], _Result]) -> _Result:
-        """A session is only found to be over by using it."""
-        try:
-            return action()
-        except Disconnected:
-            return action()
-
     def load(
         self,
         model: ModelLike,
@@ -103,7 +95,7 @@ class Client:
         Flexible inputs that `shapes` leaves out take their shapes from each call.
         """
         loader = Loader(model, device, function, optimize)
-        return self._retrying(lambda: Model(self._session, loader, shapes or {}, None))
+        return retrying(lambda: Model(self._session, loader, shapes or {}, None))
 
     async def load_async(
         self,
@@ -119,7 +111,7 @@ class Client:
 
         def work() -> Model:
             loader = Loader(model, device, function, optimize)
-            return self._retrying(lambda: Model(self._session, loader, shapes or {}, abandoned))
+            return retrying(lambda: Model(self._session, loader, shapes or {}, abandoned))
 
         try:
             return await asyncio.to_thread(work)
@@ -128,11 +120,11 @@ class Client:
 
     def surface(self, shape: Sequence[int], dtype: DTypeLike, kind: str = "default") -> Surface:
         """A surface in C order. `kind` may be "shm" or "iosurface"."""
-        return self._retrying(lambda: packed_surface(self._session(), shape, dtype, kind))
+        return retrying(lambda: packed_surface(self._session(), shape, dtype, kind))
 
     def import_surface(self, token: str, shape: Sequence[int], dtype: DTypeLike) -> Surface:
         """The memory that `Surface.export` gave this token for."""
-        return self._retrying(lambda: imported_surface(self._session(), token, shape, dtype))
+        return retrying(lambda: imported_surface(self._session(), token, shape, dtype))
 
     def plan(self, *steps: tuple[Model, Mapping[str, Surface]]) -> Plan:
         """Each step is a model of this client's, with a surface for each of its ports."""
@@ -147,7 +139,7 @@ class Client:
 
     def status(self) -> dict[str, Any]:
         """What `aneb status --json` prints."""
-        return self._retrying(self._status)
+        return retrying(self._status)
 
     def _status(self) -> dict[str, Any]:
         text = ctypes.c_char_p()

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from ._library import OK, library
+
+_Result = TypeVar("_Result")
 
 
 class Error(Exception):
@@ -56,6 +59,15 @@ def check(status: int) -> None:
         error = _CLASSES.get(code, Error)(message)
         error.code = code
         raise error
+
+
+def retrying(action: Callable[[], _Result]) -> _Result:
+    """A session is only found to be over by using it. The second try gets a new one."""
+    try:
+        return action()
+    except Disconnected:
+        pass
+    return action()
 
 
 def choice(what: str, value: str, names: Sequence[str]) -> int:

@@ -64,7 +64,7 @@ class Loader:
             model.pointer.value = library.aneb_job_take_model(job.pointer)
         finally:
             job.close()
-        return Variant(model)
+        return Variant(model, shapes)
 
     def describe(self, session: Session, abandoned: threading.Event | None) -> list[Port]:
         """The function's inputs and states, without a compile. Empty if there is no such one."""

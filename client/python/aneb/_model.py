@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import sys
 import threading
 import warnings
@@ -11,7 +12,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from ._errors import Disconnected, FallbackWarning, InvalidArgument, NotFound
+from ._errors import Disconnected, FallbackWarning, InvalidArgument, NotFound, retrying
 from ._library import library
 from ._loader import Loader, Shapes
 from ._port import Port, as_array
@@ -89,7 +90,7 @@ class Model:
         if variant is None:
             return self._load(self._shapes)
         if variant.session.end:
-            return self._load({name: port.shape for name, port in variant.inputs.items()})
+            return self._load(variant.requested_shapes)
         return variant
 
     def _variant_for(self, inputs: Mapping[str, ArrayLike]) -> Variant:
@@ -101,7 +102,7 @@ class Model:
         key = tuple(shapes.values())
         variant = self._variants.pop(key, None)
         if variant is None or variant.session.end:
-            return self._load(shapes)
+            return self._load({**self._shapes, **{name: shapes[name] for name in self._flexible}})
         self._variants[key] = self._variant = variant
         return variant
 
@@ -125,10 +126,7 @@ class Model:
         self, inputs: Mapping[str, ArrayLike], state: State | None = None
     ) -> dict[str, NDArray[Any]]:
         """The same as a call, with the choice of a state other than the model's own."""
-        try:
-            return self._run_once(inputs, state)
-        except Disconnected:
-            return self._run_once(inputs, state)
+        return retrying(lambda: self._run_once(inputs, state))
 
     def _run_once(
         self, inputs: Mapping[str, ArrayLike], state: State | None
@@ -154,10 +152,7 @@ class Model:
 
     def make_state(self) -> State:
         """A fresh state, for `run`. Another function of the program can share it."""
-        try:
-            return self._make_state()
-        except Disconnected:
-            return self._make_state()
+        return retrying(self._make_state)
 
     def _make_state(self) -> State:
         variant = self._current()
@@ -178,6 +173,9 @@ class Model:
 
     def surface(self, port: str, kind: str = "default") -> Surface:
         """A surface for a port, with the device's strides, for use in a plan."""
+        return retrying(lambda: self._surface(port, kind))
+
+    def _surface(self, port: str, kind: str) -> Surface:
         variant = self._current()
         for each in variant.ports:
             if each.name == port:
@@ -187,17 +185,17 @@ class Model:
 
     def prepare(self) -> None:
         """Puts the model on the device now, ahead of a call."""
-        _prepare(self._current(), _PREPARE_NOW)
+        retrying(lambda: _prepare(self._current(), _PREPARE_NOW))
 
     def pin(self) -> None:
         """Keeps the model on the device until `unpin`."""
-        _prepare(self._current(), _PREPARE_PIN)
+        retrying(lambda: _prepare(self._current(), _PREPARE_PIN))
         self._is_pinned = True
 
     def unpin(self) -> None:
         self._is_pinned = False
         for variant in list(self._variants.values()):
-            if not variant.session.end:
+            with contextlib.suppress(Disconnected):  # The pin went with the session.
                 _prepare(variant, _PREPARE_UNPIN)
 
     def close(self) -> None:

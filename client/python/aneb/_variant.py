@@ -51,9 +51,10 @@ def check_names(ports: Mapping[str, Port], inputs: Mapping[str, object]) -> None
 
 
 class Variant:
-    def __init__(self, handle: Handle) -> None:
+    def __init__(self, handle: Handle, requested_shapes: Mapping[str, Sequence[int]]) -> None:
         info = library.aneb_model_get_info(handle.pointer)[0]
         self.handle = handle
+        self.requested_shapes = requested_shapes
         self.session = handle.session
         self.program_id: str = info.program_id.decode()
         self.function: str = info.function.decode()
