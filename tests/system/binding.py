@@ -15,8 +15,8 @@ os.environ["ANEB_LIBRARY"] = str(BUILD / f"lib/libaneb{SUFFIX}")
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGE, os.environ.get("PYTHONPATH")]))
 sys.path.insert(0, PACKAGE)
 
-_is_sanitized = re.search(r"^ANEB_SANITIZE:STRING=\w", (BUILD / "CMakeCache.txt").read_text(), re.M)
-LOADABLE = not _is_sanitized or "san.so" in os.environ.get("LD_PRELOAD", "")
+SANITIZED = re.search(r"^ANEB_SANITIZE:STRING=\w", (BUILD / "CMakeCache.txt").read_text(), re.M)
+LOADABLE = not SANITIZED or "san.so" in os.environ.get("LD_PRELOAD", "")
 NOT_LOADABLE = "Python loads a sanitized library only with the sanitizer in LD_PRELOAD"
 
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from binding import SUFFIX
+from binding import SANITIZED, SUFFIX
 from harness import BUILD, PATIENCE, ROOT
 
 RUN = [BUILD / "tests/bin/example_run", ROOT / "client/examples/square.mil"]
@@ -22,6 +22,14 @@ def test_the_c_interface(daemon):
     result = run(
         [BUILD / "tests/bin/library_live"], env={**daemon.env, "TEST_DEVICE": daemon.device}
     )
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.cpu_only
+@pytest.mark.linux_only
+@pytest.mark.skipif(bool(SANITIZED), reason="it replaces the allocator, as a sanitizer does")
+def test_the_library_without_memory(daemon):
+    result = run([BUILD / "tests/bin/library_starved"])
     assert result.returncode == 0, result.stdout + result.stderr
 
 
