@@ -233,7 +233,7 @@ static bool read_block(package_reader *reader, Coreml__Block *block, mil_block *
 static const char *text_opset(const char *opset) {
     static const char *const names[][2] = {
         {"CoreML5", "ios15"}, {"CoreML6", "ios16"}, {"CoreML7", "ios17"},
-        {"CoreML8", "ios18"}, {"CoreML9", "ios26"},
+        {"CoreML8", "ios18"}, {"CoreML9", "ios19"},
     };
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         if (strcmp(opset, names[i][0]) == 0)

@@ -124,12 +124,12 @@ END_TEST
 START_TEST(shape_arithmetic_becomes_constants) {
     trial test;
     trial_start(&test, "func main<ios18>(fp16[2, 3] x, int32[2] n) {"
-                       "int32[2] sizes = abs(x = int32[2]([2, -3]));"
+                       "int32[2] sizes = shape(x = x);"
                        "int32[2] flipped = sub(x = int32(5), y = sizes);"
                        "fp16[?, ?] y = reshape(x = x, shape = flipped);"
                        "int32[2] z = add(x = n, y = flipped); } -> (y, z);");
     trial_must_import(&test);
-    ck_assert(!strstr(test.text, " abs(") && !strstr(test.text, " sub("));
+    ck_assert(!strstr(test.text, " shape(") && !strstr(test.text, " sub("));
     ck_assert_ptr_nonnull(strstr(test.text, "val = tensor<int32, [2]>([3, 2])"));
     ck_assert_ptr_nonnull(strstr(test.text, "tensor<fp16, [3, 2]> y = reshape("));
     ck_assert_ptr_nonnull(strstr(test.text, " z = add("));
