@@ -95,15 +95,23 @@ static int run_import(invocation *call) {
     return imported ? answer(NULL, NULL) : answer_failure(&call->error);
 }
 
-static int run_report(invocation *call, report_kind kind) {
+static bool report(const invocation *call, report_kind kind, error_info *error) {
     const char *path = call->operands[1];
     mil_program *program = NULL;
-    arena_on_exhaustion(NULL);
-    bool reported =
-        call->error.code == CODE_OK &&
-        source_read(path, path, call->format, call->max_operations, &program, &call->error) &&
-        report_write(program, call->operands[2], &call->options, kind, stdout, &call->error);
+    bool reported = source_read(path, path, call->format, call->max_operations, &program, error) &&
+                    report_write(program, call->operands[2], &call->options, kind, stdout, error);
     mil_program_free(program);
+    return reported;
+}
+
+/* Some published models fail at their own default shapes, and there is still much to tell. */
+static int run_report(invocation *call, report_kind kind) {
+    arena_on_exhaustion(NULL);
+    bool reported = call->error.code == CODE_OK && report(call, kind, &call->error);
+    if (!reported && call->error.code == CODE_INVALID_MODEL && call->options.shape_count == 0) {
+        call->options.default_shapes_fault = call->error.message;
+        reported = report(call, kind, &(error_info){0});
+    }
     if (!reported)
         fputs(call->error.message, stdout);
     return fflush(stdout) == 0 && reported ? EXIT_SUCCESS : EXIT_FAILURE;

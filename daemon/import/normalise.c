@@ -1,5 +1,7 @@
 #include "daemon/import/normalise.h"
 
+#include <string.h>
+
 #include "daemon/engine/cpu/check.h"
 #include "daemon/import/attention.h"
 #include "daemon/import/defaults.h"
@@ -129,6 +131,20 @@ static bool rewrite(normal_program *normal, port_list *ports, bool optimize, err
     return cpu_check(program, function, refusal_add, &normal->cpu, error);
 }
 
+/* A program that is right at one shape can be wrong at another, even at its default. */
+static bool blame_shapes(const port_list *ports, error_info *error) {
+    for (size_t i = 0; error->code == CODE_INVALID_MODEL && i < ports->count; i++) {
+        const function_port *port = &ports->ports[i];
+        char shape[MIL_TYPE_TEXT_SIZE];
+        if (port->takes)
+            return FAIL(error, error->code, "%s\nThat is with '%s' at the shape %s; it takes %s",
+                        error->message, port->name,
+                        mil_shape_text(port->input->type.shape, port->input->type.rank, shape),
+                        port->takes);
+    }
+    return false;
+}
+
 /* A function that was not asked for and has no default shapes is left out. */
 static bool add_function(normal_program *normal, mil_function *function, bool is_chosen,
                          const normal_options *options, size_t *count, error_info *error) {
@@ -139,7 +155,8 @@ static bool add_function(normal_program *normal, mil_function *function, bool is
     port_list *ports = &normal->ports[*count];
     *ports = ports_list(program, function);
     size_t shape_count = is_chosen ? options->shape_count : 0;
-    if (!shapes_apply(program, function, options->shapes, shape_count, error))
+    if (!options->default_shapes_fault &&
+        !shapes_apply(program, function, options->shapes, shape_count, error))
         return false;
     const mil_variable *input = find_unfixed(body->inputs, body->input_count);
     if (input && !options->for_report) {
@@ -151,14 +168,21 @@ static bool add_function(normal_program *normal, mil_function *function, bool is
         return !is_chosen;
     }
     ++*count;
-    return rewrite(normal, ports, options->optimize, error) &&
-           (options->for_report || check_outputs(normal, body, error));
+    if (!rewrite(normal, ports, options->optimize, error))
+        return blame_shapes(ports, error);
+    return options->for_report || check_outputs(normal, body, error);
 }
 
 bool normalise(mil_program *program, const normal_options *options, normal_program *out,
                error_info *error) {
     *out = (normal_program){.program = program, .cpu.program = program};
     out->ports = arena_allocate(&program->arena, program->function_count, sizeof *out->ports);
+    if (options->default_shapes_fault)
+        normal_warn(out, arena_format(&program->arena,
+                                      "flexible sizes are left open, since the model fails at its "
+                                      "default shapes; try --shape. %.*s",
+                                      (int)strcspn(options->default_shapes_fault, "\n"),
+                                      options->default_shapes_fault));
     mil_function *chosen;
     if (!choose_function(program, options, &chosen, error))
         return false;

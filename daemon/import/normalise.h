@@ -11,6 +11,8 @@ typedef struct {
     const input_shape *shapes; /* For that function. */
     bool optimize;
     bool for_report; /* Sizes may stay unknown, where an import would fail. */
+    /* For a report: why the default shapes do not work. Flexible inputs then keep their `?`. */
+    const char *default_shapes_fault;
 } normal_options;
 
 /* Everything lives in the program's arena. */

@@ -47,6 +47,19 @@ def test_weights_in_a_file_and_inline_at_any_shape_in_range(daemon, home):
     assert "'x' takes the shape [1..8, 4], not [9, 4]" in refusal
 
 
+def test_a_model_that_fails_at_its_default_shape_says_so(daemon, home):
+    operations = [pw.operation("matmul", {"y": ROWS}, x=halves(np.ones((1, 2))), y="x")]
+    feature = pw.array_feature("x", [1, 4], ranges=[(1, -1), (4, 4)])
+    model = package(home, operations, {"x": ROWS}, features=[feature])
+    refusal = daemon.aneb("compile", model, status=1).stderr
+    assert "That is with 'x' at the shape [1, 4]; it takes [1.., 4]" in refusal
+    report = daemon.aneb_json("inspect", model)
+    assert "fails at its default shapes" in report["warnings"][0]
+    assert report["functions"][0]["ports"][0]["shape"] == [None, 4]
+    x = small_integers(8, (2, 4))
+    assert np.array_equal(run(daemon, model, x=x)["y"], [x.sum(axis=0)])
+
+
 def test_an_image_is_a_tensor_of_a_listed_size(daemon, home):
     image = pw.tensor_type(pw.FP16, [1, 3, None, None])
     feature = pw.image_feature("x", 2, 4, listed=[(2, 4), (6, 8)])
