@@ -17,7 +17,7 @@
 #define LONGEST_PAUSE (400 * MILLISECOND)
 
 enum {
-    /* Enough to outlast a daemon that is exiting, or one that another client is starting. */
+    /* Enough to outlast a daemon that is exiting, or a full backlog. */
     MOST_ATTEMPTS = 9,
     MOST_WEIGHT = 1000,
     MOST_APP_BYTES = 128
@@ -132,14 +132,21 @@ static aneb_client *try_once(const aneb_connect_options *options, bool observer,
     return NULL;
 }
 
-/* Whether a launch worked shows in whether somebody now answers: it may be a rival's daemon. */
+static bool is_passing(const error_info *error) {
+    return error->code == CODE_DISCONNECTED || error->code == CODE_AGAIN;
+}
+
+/* Whether a launch worked shows in whether somebody now answers: it may be a rival's daemon. A
+ * complaint is final, because anebd itself outwaits one that is starting or exiting. */
 static aneb_client *launch_and_try(const aneb_connect_options *options, bool observer,
                                    bool *may_retry, error_info *error) {
     error_info launch = {0};
-    *may_retry = launch_daemon(options->socket, options->cache_dir, &launch);
-    aneb_client *client = *may_retry ? try_once(options, observer, error) : NULL;
-    if (!client && error->code == CODE_NO_DAEMON && launch.code != CODE_OK)
+    bool ran = launch_daemon(options->socket, options->cache_dir, &launch);
+    aneb_client *client = ran ? try_once(options, observer, error) : NULL;
+    bool is_absent = !client && error->code == CODE_NO_DAEMON;
+    if (is_absent && launch.code != CODE_OK)
         *error = launch;
+    *may_retry = !client && (is_absent ? launch.code == CODE_OK : is_passing(error));
     return client;
 }
 
@@ -153,7 +160,7 @@ static aneb_client *keep_trying(const aneb_connect_options *options, bool observ
                                 error_info *error) {
     for (int attempt = 1;; attempt++) {
         aneb_client *client = try_once(options, observer, error);
-        bool may_retry = !client && (error->code == CODE_DISCONNECTED || error->code == CODE_AGAIN);
+        bool may_retry = !client && is_passing(error);
         if (!client && error->code == CODE_NO_DAEMON && !(options->flags & ANEB_CONNECT_NO_START))
             client = launch_and_try(options, observer, &may_retry, error);
         if (client || !may_retry || attempt == MOST_ATTEMPTS)
