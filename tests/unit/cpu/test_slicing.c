@@ -72,7 +72,7 @@ static const bad_snippet bad_cases[] = {
     {SIX "; int32[2,3] a", "fp32[?,?,?] y = stack(values = (x, a), axis = int32(0));",
      CODE_INVALID_MODEL, "fp32 and int32"},
     {SIX, "fp32[?,?] y = pad(x = x, pad = int32[2]([3, 0]), mode = string(\"reflect\"));",
-     CODE_INVALID_MODEL, "too few"},
+     CODE_REFUSED, "too few"},
     {SIX, "fp32[?,?] y = pad(x = x, pad = int32[2]([-1, 0]));", CODE_INVALID_MODEL, "negative"},
 };
 

@@ -145,7 +145,8 @@ static void scatter(const kernel_call *call) {
     size_t runs = how->count * (inner / how->run);
     for (size_t row = call->first; row < call->end; row++) {
         cpu_word *out = (cpu_word *)call->outputs[0] + row * row_size;
-        memcpy(out, (const cpu_word *)call->inputs[0] + row * row_size, row_size * sizeof *out);
+        if (call->outputs[0] != call->inputs[0])
+            memcpy(out, (const cpu_word *)call->inputs[0] + row * row_size, row_size * sizeof *out);
         const uint32_t *places =
             (const uint32_t *)call->inputs[1] + row / how->rows_per_group * runs;
         for (size_t i = 0; i < runs; i++) {
@@ -168,7 +169,7 @@ static const cpu_tensor *add_scatter(op_context *op, const cpu_tensor *data,
     const cpu_tensor *out = op_tensor(op, data->dtype, &data->shape);
     how.combine = map_of(combine);
     op_add_step(op, &(op_step){scatter, PARAMETERS(how), .inputs = {data, places, updates},
-                               .outputs = {out}, .tasks = how.data.outer});
+                               .updates_input = true, .outputs = {out}, .tasks = how.data.outer});
     return out;
 }
 

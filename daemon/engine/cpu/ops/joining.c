@@ -127,8 +127,8 @@ static const cpu_tensor *extend(op_context *op, const cpu_tensor *x, size_t axis
         return x;
     size_t size = x->shape.dims[axis];
     if (size <= (reflects ? larger(before, after) : 0))
-        op_invalid(op, "axis %zu has %zu elements, too few to pad it by %zu in this mode", axis,
-                   size, larger(before, after));
+        op_unsupported(op, "axis %zu has %zu elements, too few to pad it by %zu in this mode", axis,
+                       size, larger(before, after));
     ptrdiff_t stride = reflects ? -1 : 0;
     const cpu_tensor *parts[] = {op_slice(op, x, axis, reflects ? before : 0, before, stride), x,
                                  op_slice(op, x, axis, size - 1 - reflects, after, stride)};

@@ -215,7 +215,7 @@ static void overwrite(const kernel_call *call) {
     cpu_word *out = call->outputs[0];
     if (how->has_scalar_base)
         vector_kernels()->rows->fill(out, *base, how->count);
-    else
+    else if (out != base)
         memcpy(out, base, how->count * sizeof *out);
     size_t width = how->view.shape.dims[how->view.shape.rank - 1];
     ptrdiff_t stride = how->view.strides[how->view.shape.rank - 1];
@@ -234,7 +234,7 @@ const cpu_tensor *op_overwrite(op_context *op, const cpu_tensor *base, const cpu
     const cpu_tensor *out = op_tensor(op, update->dtype, shape);
     overwriting how = {view_collapse(view), out->count, update->count, base->count == 1};
     op_add_step(op, &(op_step){overwrite, PARAMETERS(how), .inputs = {base, update, offset},
-                               .outputs = {out}});
+                               .updates_input = !how.has_scalar_base, .outputs = {out}});
     return out;
 }
 
