@@ -71,6 +71,16 @@ static void add_totals(json_t *entry, const board_usage *usage) {
     json_put(entry, "device_seconds", seconds(board_get(&usage->device_time)));
 }
 
+/* An eval is posted only when it ends, and a device with one that hangs is not idle. */
+static int64_t recent_busy_time(const board *notices, int64_t now) {
+    int64_t earliest = now;
+    for (board_post post = 0; post < POST_LOAD; post++) {
+        int64_t since = board_get(&notices->activities[post].since);
+        earliest = since && since < earliest ? since : earliest;
+    }
+    return board_recent_time(&notices->total, now) + (now - earliest);
+}
+
 static json_t *describe_device(const device *unit, int64_t now) {
     const board *notices = unit->board;
     bool is_unavailable = unit->unavailable.code != CODE_OK;
@@ -88,7 +98,7 @@ static json_t *describe_device(const device *unit, int64_t now) {
              unit->worker ? json_integer(unit->worker->process->process.pid) : json_null());
     json_put(entry, "restarts", json_integer(unit->restarts));
     json_put(entry, "busy_share",
-             fraction(board_recent_time(&notices->total, now), uptime < window ? uptime : window));
+             fraction(recent_busy_time(notices, now), uptime < window ? uptime : window));
     add_totals(entry, &notices->total);
     json_put(entry, "loads", counter(&notices->loads));
     json_put(entry, "compiles", counter(&notices->compiles));
