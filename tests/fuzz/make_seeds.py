@@ -2,6 +2,7 @@
 
 import re
 import struct
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,10 +20,17 @@ def join_strings(source: str) -> str:
     return "".join(re.findall(r'"((?:[^"\\]|\\.)*)"', source)).replace('\\"', '"')
 
 
+def expand_macros(path: Path) -> str:
+    source = re.sub(r"(?m)^#include.*", "", path.read_text())
+    return subprocess.check_output(["cc", "-E", "-P", "-xc", "-"], input=source, text=True)
+
+
 def programs() -> Iterator[bytes]:
     """The cases of the cpu engine's unit tests, so that every op has a seed."""
     for path in sorted((TESTS / "unit" / "cpu").glob("test_*.c")):
-        for inputs, body in re.findall(r"\{" + C_STRINGS + r",\s*" + C_STRINGS, path.read_text()):
+        for inputs, body in re.findall(
+            r"\{" + C_STRINGS + r",\s*" + C_STRINGS, expand_macros(path)
+        ):
             ports = ", ".join(port.split("=")[0] for port in join_strings(inputs).split(";"))
             results = re.findall(r"(\w+) = \w+\(\w* ?[=)]", join_strings(body))
             if results:
@@ -30,6 +38,19 @@ def programs() -> Iterator[bytes]:
                 text = f"func main<ios18>({ports}) {{ {join_strings(body)} }} -> ({output});"
                 text = re.sub(r"\b([a-z]+\d+|bool)(\[[\d,? ]*\])", r"tensor<\1, \2>", text)
                 yield f"program(1.3) {{ {text} }}".encode()
+
+
+def elementwise_programs() -> Iterator[bytes]:
+    """Their unit tests are generated, so these come from the table of ops' arguments."""
+    table = (TESTS.parent / "daemon/engine/cpu/ops/signatures.c").read_text()
+    for operations, arguments in re.findall(r"\{" + C_STRINGS + r",\s*" + C_STRINGS, table):
+        names = join_strings(arguments).split()
+        if not set(names) <= {"x", "y", "alpha", "beta", "epsilon"}:
+            continue
+        call = ", ".join(f"{name} = {'x' if name in 'xy' else 'fp32(0.5)'}" for name in names)
+        for name in join_strings(operations).split():
+            body = f"{{ tensor<fp32, [2, 9]> y = {name}({call}); }} -> (y)"
+            yield f"program(1.3) {{ func main<ios18>(tensor<fp32, [2, 9]> x) {body}; }}".encode()
 
 
 def packages() -> Iterator[bytes]:
@@ -109,7 +130,7 @@ def write_dictionary(path: Path, texts: list[bytes]) -> None:
 
 def main(folder: Path) -> None:
     texts = [path.read_bytes() for path in sorted((TESTS / "fuzz" / "seeds" / "mil").iterdir())]
-    texts += programs()
+    texts += [*programs(), *elementwise_programs()]
     write_seeds(folder / "program", texts)
     write_seeds(folder / "package", list(packages()))
     write_seeds(folder / "weights", list(weight_files()))
