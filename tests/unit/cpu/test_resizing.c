@@ -16,6 +16,10 @@
     "target_width = int32(2), target_height = int32(2), sampling_mode = string(\"ALIGN_CORNERS\")"
 
 static const snippet cases[] = {
+    /* As a float, 0.7 is a little less, and 10 times that is under 7. */
+    {"fp32[1,1,10] x = 0 1 2 3 4 5 6 7 8 9",
+     "fp32[1,1,7] y = upsample_nearest_neighbor(x = x, scale_factor_width = fp32(0.7));",
+     "y = 0 1 2 4 5 7 8"},
     {"fp32[1,1,2] x = 0 1",
      BILINEAR("a", "5", "DEFAULT") BILINEAR("b", "5", "STRICT_ALIGN_CORNERS")
          BILINEAR("c", "5", "OFFSET_CORNERS") BILINEAR("d", "5", "UNALIGN_CORNERS")

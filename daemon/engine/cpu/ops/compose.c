@@ -1,5 +1,7 @@
 #include "daemon/engine/cpu/ops/compose.h"
 
+#include <math.h>
+
 const cpu_tensor *op_input_as(op_context *op, const char *name, const cpu_tensor *like) {
     const cpu_tensor *x = op_input(op, name);
     if (x->dtype != like->dtype)
@@ -63,6 +65,16 @@ cpu_shape op_resize_axis(op_context *op, const cpu_shape *shape, size_t axis, in
         op_append_dim(op, &resized, i == axis ? size : (int64_t)shape->dims[i]);
     op_count(op, &resized);
     return resized;
+}
+
+size_t op_rounded_size(op_context *op, size_t axis, double exact, double rounded) {
+    const double half_precision = 0x1p-10;
+    const mil_operation *operation = op_operation(op);
+    const mil_type *type = operation->output_count ? &operation->outputs[0]->type : NULL;
+    double declared = type && axis < type->rank ? (double)type->shape[axis] : MIL_UNKNOWN;
+    if (declared == round(exact) && fabs(exact - declared) < exact * half_precision)
+        return (size_t)declared;
+    return rounded > 0 ? (size_t)rounded : 0;
 }
 
 axis_split split_at(const cpu_shape *shape, size_t axis) {

@@ -31,6 +31,10 @@ void op_append_dims(op_context *op, cpu_shape *shape, const cpu_shape *from, siz
                     size_t end);
 cpu_shape op_resize_axis(op_context *op, const cpu_shape *shape, size_t axis, int64_t size);
 
+/* The size of an axis of the first result that floats decide, by rounding `exact` to `rounded`.
+ * Converters work at another precision, so a declared size that is very near `exact` stands. */
+size_t op_rounded_size(op_context *op, size_t axis, double exact, double rounded);
+
 /* A shape seen as three axes: those before some, those themselves, and those after. */
 typedef struct {
     size_t outer;

@@ -35,24 +35,17 @@ static double exact_number(op_context *op, const char *name) {
     return (double)op_integer(op, name, 0);
 }
 
-static size_t range_length(op_context *op, bool is_float) {
+static size_t range_length(op_context *op) {
     double steps = (exact_number(op, "end") - exact_number(op, "start")) / exact_number(op, "step");
     if (!(steps <= (double)CPU_MAX_ELEMENTS) || isinf(steps))
         op_invalid(op, "the range does not end, or has over %zu elements", CPU_MAX_ELEMENTS);
-    /* The converter divides in the range's own type, which can round the length either way. */
-    const mil_operation *operation = op_operation(op);
-    if (is_float && operation->output_count && mil_type_is_fixed(&operation->outputs[0]->type)) {
-        size_t declared = mil_type_count(&operation->outputs[0]->type);
-        if (fabs((double)declared - ceil(steps)) <= 1 && fabs(steps - round(steps)) < steps / 1000)
-            return declared;
-    }
-    return steps > 0 ? (size_t)ceil(steps) : 0;
+    return op_rounded_size(op, 0, steps, ceil(steps));
 }
 
 static void plan_range_1d(op_context *op) {
     mil_dtype dtype = op_input(op, "start")->dtype;
     bool is_float = mil_dtype_is_float(dtype);
-    const cpu_tensor *y = op_counting(op, range_length(op, is_float));
+    const cpu_tensor *y = op_counting(op, range_length(op));
     y = op_retype(op, is_float ? op_cast(op, y, MIL_FP32) : y, dtype);
     y = op_apply(op, is_float ? MAP_MULTIPLY : MAP_INTEGER_MULTIPLY, y,
                  op_value(op, "step", dtype, 1));

@@ -99,17 +99,17 @@ static void resize_images(op_context *op, size_t height, size_t width, interpola
     op_result(op, resize_axis(op, x, x->shape.rank - 2, height, how));
 }
 
-static size_t scaled_size(op_context *op, const char *name, size_t size) {
-    double scaled = floor((double)size * op_number(op, name, 1));
+static size_t scaled_size(op_context *op, const char *name, const cpu_shape *shape, size_t axis) {
+    double scaled = (double)shape->dims[axis] * op_number(op, name, 1);
     if (!(scaled >= 0 && scaled <= (double)CPU_MAX_ELEMENTS))
         op_invalid(op, "`%s` would give an axis of size %g", name, scaled);
-    return (size_t)scaled;
+    return op_rounded_size(op, axis, scaled, floor(scaled));
 }
 
 static void upsample(op_context *op, interpolation how) {
     const cpu_shape *shape = &images(op, how)->shape;
-    size_t height = scaled_size(op, "scale_factor_height", shape->dims[shape->rank - 2]);
-    size_t width = scaled_size(op, "scale_factor_width", shape->dims[shape->rank - 1]);
+    size_t height = scaled_size(op, "scale_factor_height", shape, shape->rank - 2);
+    size_t width = scaled_size(op, "scale_factor_width", shape, shape->rank - 1);
     resize_images(op, height, width, how);
 }
 
