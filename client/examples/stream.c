@@ -14,13 +14,13 @@ enum {
     FRAME_SAMPLES = 512
 };
 
+/* after = 1/4 of the mean square + 3/4 of before */
 static const char meter[] =
     "program(1.3) {\n"
     "  func main<ios18>(tensor<fp16, [1, 512]> audio, tensor<fp16, [1, 1]> before) {\n"
     "    tensor<fp16, [1, 1]> sum = matmul(x = audio, y = audio, transpose_x = bool(false),\n"
     "                                      transpose_y = bool(true));\n"
-    "    tensor<fp16, [1, 1]> fresh = mul(x = sum, y = fp16(0x1p-11));\n" /* A quarter of the mean.
-                                                                           */
+    "    tensor<fp16, [1, 1]> fresh = mul(x = sum, y = fp16(0x1p-11));\n"
     "    tensor<fp16, [1, 1]> kept = mul(x = before, y = fp16(0.75));\n"
     "    tensor<fp16, [1, 1]> after = add(x = fresh, y = kept);\n"
     "  } -> (after);\n"

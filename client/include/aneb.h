@@ -13,14 +13,12 @@
  *
  * These rules hold everywhere:
  * - A call that fails leaves its `out` alone, and aneb_last_error() names the cause and the cure.
- * - An options struct starts with its own size, and zero means default, so write
- *   `aneb_load_options options = {.size = sizeof options, .device = ANEB_DEVICE_CPU}`, or pass
- * NULL.
+ * - An options struct starts with its own size, and zero means default, so pass NULL or write
+ *   `aneb_load_options options = {.size = sizeof options, .device = ANEB_DEVICE_CPU}`.
  * - Structs that the library hands out belong to the object that they describe and may grow at the
  *   end. Enums may gain values.
  * - One thread at a time may use a client and the objects made from it. Clients are independent.
- * - Objects may be freed in any order, before or after aneb_disconnect(). Freeing NULL does
- * nothing.
+ * - Objects may be freed in any order, even after aneb_disconnect(). Freeing NULL does nothing.
  * - After fork(), the child's copy of a client is disconnected, and the parent's is undisturbed.
  * - The library has no callbacks, starts no threads and installs no signal handlers. */
 #ifndef ANEB_H
@@ -77,8 +75,7 @@ typedef enum {
     ANEB_STATUS_MAX = 0x7fffffff /* Leaves room for later ones. */
 } aneb_status;
 
-/* The message of this thread's latest failure, in UTF-8. It may span lines. ANEB_AGAIN sets none.
- */
+/* This thread's latest failure, in UTF-8. It may span lines. ANEB_AGAIN leaves it alone. */
 ANEB_API const char *aneb_last_error(void);
 
 /* "invalid_model" for ANEB_INVALID_MODEL; "unknown" for a status of a later release. */
@@ -242,8 +239,7 @@ typedef struct {
 } aneb_model_info;
 
 /* Uploads, compiles and loads, as far as the cache has not done so before. `model` is as for
- * aneb_source_open(). A first compile can take minutes; see "Jobs" for a form that does not block.
- */
+ * aneb_source_open(). A first compile can take minutes; a job does this without blocking. */
 ANEB_API aneb_status aneb_load(aneb_client *client, const char *model,
                                const aneb_load_options *options, aneb_model **out);
 ANEB_API aneb_status aneb_load_source(aneb_client *client, const aneb_source *source,
@@ -446,9 +442,9 @@ typedef struct {
  * lane never allocates. */
 ANEB_API aneb_status aneb_submit(aneb_plan *plan, uint64_t tag, uint64_t deadline_ns);
 
-/* Collects one completion. Returns ANEB_AGAIN if there is none yet, and ANEB_DISCONNECTED once the
- * session is over and every eval has had its own. Never blocks or locks, and on a lane never
- * allocates. */
+/* Collects one completion; `out` may be NULL. Returns ANEB_AGAIN if there is none yet, and
+ * ANEB_DISCONNECTED once the session is over and every eval has had its own. Never blocks or locks,
+ * and on a lane never allocates. */
 ANEB_API aneb_status aneb_poll(aneb_client *client, aneb_completion *out);
 
 /* The same, but waits up to `timeout_ns`. With no eval outstanding it returns ANEB_NOT_FOUND. */

@@ -53,12 +53,10 @@ bool connection_is_settled(const connection *link, const pending_call *call);
 bool connection_expect(const connection *link, const pending_call *call,
                        Aneb__Reply__BodyCase expected, error_info *error);
 
-/* Frees the call's reply. If that is still to come and brings a handle, the handle is given back.
- */
+/* Frees the call's reply. If that is still to come, any handle in it will be given back. */
 void connection_forget(connection *link, pending_call *call);
 
-/* The same, for a call whose reply nobody has looked at: its handle is given back in either case.
- */
+/* The same, for a reply that nobody has looked at: its handle is given back in either case. */
 void connection_abandon(connection *link, pending_call *call);
 
 void connection_free_handle(connection *link, uint32_t handle);

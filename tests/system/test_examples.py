@@ -1,4 +1,4 @@
-"""The examples do what they say. test_library.py runs run.c, and `make search-example` search.py."""
+"""The examples do what they say. run.c is in test_library.py; search.py has a make target."""
 
 import re
 import subprocess
