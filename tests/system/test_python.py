@@ -98,6 +98,7 @@ def test_mistakes_get_errors_that_name_them(daemon, home):
     mistakes = [
         (lambda: model(), aneb.InvalidArgument, '"x" is missing: float16'),
         (lambda: model(x=X, z=X), aneb.InvalidArgument, 'no input "z"; it has x'),
+        (lambda: model(z=X), aneb.InvalidArgument, 'no input "z"'),
         (lambda: model(X), aneb.InvalidArgument, "by name: x"),
         (lambda: model(x=X[0]), aneb.InvalidArgument, r"must be float16 \[1, 8, 1, 32\]"),
         (lambda: model(x=X * 1j), aneb.InvalidArgument, "real numbers"),

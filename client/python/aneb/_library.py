@@ -204,3 +204,13 @@ def options(struct: Any, **fields: Any) -> Any:
 
 def array_of(element: Any, items: Any) -> Any:
     return (element * len(items))(*items)
+
+
+def unchecked(name: str) -> Any:
+    """The function for the path of every call, where converting arguments would double its cost.
+
+    Each argument must be bytes, or come from the `from_param` of its type.
+    """
+    function = library[name]
+    function.restype = _PROTOTYPES[name][0]
+    return function

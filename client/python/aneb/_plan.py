@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import math
 from collections.abc import Mapping, Sequence
+from ctypes import c_uint64, c_void_p
 from typing import NamedTuple
 
 from ._errors import InvalidArgument, c_text
@@ -34,6 +36,7 @@ class Plan:
         self._handle = session.create(
             library.aneb_plan_create, library.aneb_plan_free, array_of(Step, c_steps), len(steps)
         )
+        self._argument = c_void_p.from_param(self._handle.pointer.value)
         info = library.aneb_plan_get_info(self._handle.pointer)[0]
         #: For each step, whether the worker must copy any of its tensors.
         self.step_copies: list[bool] = info.step_copies[: info.step_count]
@@ -42,13 +45,12 @@ class Plan:
         """Evaluates once. If it cannot start within `deadline` seconds, the code is "expired"."""
         if deadline is not None and not 0 < deadline < _NANOSECONDS:
             raise InvalidArgument(f"the deadline is {deadline}, but must be positive seconds")
+        deadline_ns = math.ceil(deadline * _NANOSECONDS) if deadline else 0
         session = self._handle.session
         with session.lock:
             if session.unsettled:
                 session.settle()
-            session.evaluate(
-                self._handle.pointer, int(deadline * _NANOSECONDS) + 1 if deadline else 0
-            )
+            session.evaluate(self._argument, c_uint64.from_param(deadline_ns))
             done = session.completion
             return Timing(done.queue_ns / _NANOSECONDS, done.run_ns / _NANOSECONDS)
 

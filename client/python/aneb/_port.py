@@ -55,7 +55,8 @@ def as_array(name: str, value: ArrayLike) -> NDArray[Any]:
 def _unfit(array: NDArray[Any], converted: NDArray[Any]) -> NDArray[np.bool_]:
     """Which values the conversion did more than round."""
     if converted.dtype.kind == "f":
-        return np.asarray(np.isinf(converted) & np.isfinite(array))
+        infinite = np.asarray(np.isinf(converted))
+        return infinite & np.isfinite(array) if np.count_nonzero(infinite) else infinite
     return np.asarray((converted != array) | ((converted < 0) != (array < 0)))
 
 
@@ -71,6 +72,6 @@ def convert(name: str, value: ArrayLike, like: NDArray[Any]) -> NDArray[Any]:
     with np.errstate(all="ignore"):
         converted = array.astype(like.dtype)
     unfit = _unfit(array, converted)
-    if unfit.any():
+    if np.count_nonzero(unfit):
         raise InvalidArgument(f"{name} is {like.dtype}, which cannot hold {array[unfit].flat[0]}")
     return converted

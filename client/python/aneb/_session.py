@@ -9,19 +9,21 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from ctypes import addressof, byref, c_void_p
+from ctypes import byref, c_int64, c_uint64, c_void_p
 from typing import Any
 
 from ._errors import Disconnected, Error, check
-from ._library import AGAIN, OK, PHASE_COMPILING, Completion, library
+from ._library import AGAIN, OK, PHASE_COMPILING, Completion, library, unchecked
 
 # Python handles signals only between foreign calls, so none of ours may last long.
-_WAIT_SLICE_NS = 50_000_000
+_WAIT_SLICE_NS = c_int64.from_param(50_000_000)
 _WORK_SLICE_NS = 1_000_000
 _LONGEST_PAUSE = 0.01
 
-_submit = library.aneb_submit
-_wait = library.aneb_wait
+_ZERO = c_uint64.from_param(0)
+
+_submit = unchecked("aneb_submit")
+_wait = unchecked("aneb_wait")
 
 
 class Session:
@@ -34,10 +36,11 @@ class Session:
         self.unsettled = False
         self.inherited = False
         self.completion = Completion()
-        self._completion_pointer = c_void_p(addressof(self.completion))
+        self._completion_pointer = byref(self.completion)
         self._evaluating = False
         self._garbage: deque[tuple[Callable[[Any], None], Any]] = deque()
         check(library.aneb_connect(connect_options, byref(self.pointer)))
+        self._client = c_void_p.from_param(self.pointer.value)
         _sessions.add(self)
 
     def __del__(self, disconnect: Callable[[Any], None] = library.aneb_disconnect) -> None:
@@ -105,14 +108,14 @@ class Session:
             self.check(function(self.pointer, *arguments, byref(handle.pointer)))
         return handle
 
-    def evaluate(self, plan: c_void_p, deadline_ns: int = 0) -> None:
+    def evaluate(self, plan: object, deadline_ns: object = _ZERO) -> None:
+        """The arguments come from `from_param`."""
         try:
-            status = _submit(plan, 0, deadline_ns)
+            status = _submit(plan, _ZERO, deadline_ns)
             if status == OK:
-                while (
-                    status := _wait(self.pointer, _WAIT_SLICE_NS, self._completion_pointer)
-                ) == AGAIN:
-                    pass
+                status = AGAIN
+                while status == AGAIN:
+                    status = _wait(self._client, _WAIT_SLICE_NS, self._completion_pointer)
         except BaseException:
             self._evaluating = self.unsettled = True
             library.aneb_cancel(self.pointer, 0)

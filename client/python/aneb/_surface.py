@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,6 +21,7 @@ from ._library import (
     array_of,
     library,
     options,
+    unchecked,
 )
 from ._port import Port, convert
 from ._session import Handle, Session
@@ -29,9 +30,9 @@ _FLOAT32 = np.dtype(np.float32)
 # Below this many elements, copying an array costs less than asking for its address.
 _SMALL = 1024
 
-_lock = library.aneb_surface_lock
-_unlock = library.aneb_surface_unlock
-_narrow = library.aneb_float16_from_float32
+_lock = unchecked("aneb_surface_lock")
+_unlock = unchecked("aneb_surface_unlock")
+_narrow = unchecked("aneb_float16_from_float32")
 
 
 class Surface:
@@ -45,10 +46,9 @@ class Surface:
         self.shape = tuple(shape)
         self._name = name
         self._handle = handle
-        self._needs_lock = self.kind == "iosurface"
-        self._address = ctypes.c_void_p(_lock(handle.pointer, ACCESS_READ))
-        _unlock(handle.pointer, ACCESS_READ)
-        memory: Any = (ctypes.c_char * info.bytes).from_address(self._address.value or 0)
+        address = library.aneb_surface_lock(handle.pointer, ACCESS_READ)
+        library.aneb_surface_unlock(handle.pointer, ACCESS_READ)
+        memory: Any = (ctypes.c_char * info.bytes).from_address(address)
         memory.owner = handle  # Every view keeps the mapping alive.
         strides = tuple(info.strides[: info.rank]) or None
         try:
@@ -56,7 +56,7 @@ class Surface:
         except (TypeError, ValueError) as error:
             tensor = f"{self.dtype} {list(self.shape)}"
             raise InvalidArgument(f"the surface cannot hold {tensor}: {error}") from None
-        self._is_packed_half = self.dtype == np.float16 and self._array.flags.c_contiguous
+        self._put, self._get = self._accessors()
 
     def __repr__(self) -> str:
         return f"<aneb.Surface {self.dtype} {list(self.shape)}, {self.kind}>"
@@ -65,11 +65,11 @@ class Surface:
     def view(self) -> Iterator[NDArray[Any]]:
         """The memory itself, for the length of a `with` block in which no eval uses it."""
         self._settle()
-        _lock(self._handle.pointer, ACCESS_READ_WRITE)
+        library.aneb_surface_lock(self._handle.pointer, ACCESS_READ_WRITE)
         try:
             yield self._array.view()
         finally:
-            _unlock(self._handle.pointer, ACCESS_READ_WRITE)
+            library.aneb_surface_unlock(self._handle.pointer, ACCESS_READ_WRITE)
 
     def write(self, value: ArrayLike) -> None:
         """Copies `value` in, converting it as a model converts its inputs."""
@@ -100,38 +100,50 @@ class Surface:
             with session.held():
                 pass
 
-    def _put(self, value: Any) -> None:
-        if self._needs_lock:
-            _lock(self._handle.pointer, ACCESS_READ_WRITE)
-        try:
-            if type(value) is np.ndarray and value.shape == self.shape:
-                dtype = value.dtype
-                if dtype is self.dtype:
-                    self._array[...] = value
-                    return
-                if dtype is _FLOAT32 and self._is_packed_half and self._put_narrowed(value):
-                    return
-            self._array[...] = convert(self._name, value, self._array)
-        finally:
-            if self._needs_lock:
-                _unlock(self._handle.pointer, ACCESS_READ_WRITE)
+    def _accessors(self) -> tuple[Callable[[Any], None], Callable[[], NDArray[Any]]]:
+        """`write` and `read` at their cheapest, for a caller that holds the settled session."""
+        put, get = _writer(self._name, self._array), self._array.copy
+        if self.kind != "iosurface":
+            return put, get
+        return _locking(self._handle, ACCESS_READ_WRITE, put), _locking(
+            self._handle, ACCESS_READ, get
+        )
 
-    def _put_narrowed(self, value: NDArray[Any]) -> Any:
-        """NumPy converts to float16 an element at a time. False if a value did not fit."""
-        count = value.size
-        if count < _SMALL:
-            return _narrow(self._address, value.tobytes(), count)
-        packed = np.require(value, requirements=["C", "A"])
-        return _narrow(self._address, packed.ctypes.data, count)
 
-    def _get(self) -> NDArray[Any]:
-        if not self._needs_lock:
-            return self._array.copy()
-        _lock(self._handle.pointer, ACCESS_READ)
+def _locking(handle: Handle, access: int, action: Callable[..., Any]) -> Callable[..., Any]:
+    surface = ctypes.c_void_p.from_param(handle.pointer.value)
+    mode = ctypes.c_int.from_param(access)
+
+    def locked(*arguments: Any) -> Any:
+        _lock(surface, mode)
         try:
-            return self._array.copy()
+            return action(*arguments)
         finally:
-            _unlock(self._handle.pointer, ACCESS_READ)
+            _unlock(surface, mode)
+
+    return locked
+
+
+def _writer(name: str, array: NDArray[Any]) -> Callable[[Any], None]:
+    """Looks up what it can ahead of the calls. NumPy is slow to make float16, so C does that."""
+    ndarray, shape, dtype = np.ndarray, array.shape, array.dtype
+    narrows = dtype == np.float16 and array.flags.c_contiguous
+    is_small = array.size < _SMALL
+    address = ctypes.c_void_p.from_param(array.ctypes.data)
+    count = ctypes.c_size_t.from_param(array.size)
+
+    def put(value: Any) -> None:
+        if type(value) is ndarray and value.shape == shape:
+            if value.dtype is dtype:
+                array[...] = value
+                return
+            if narrows and value.dtype is _FLOAT32:
+                floats = value.tobytes() if is_small else np.require(value, None, ["C", "A"]).ctypes
+                if _narrow(address, floats, count):
+                    return
+        array[...] = convert(name, value, array)
+
+    return put
 
 
 def _create(session: Session, size: int, strides: Sequence[int], kind: str) -> Handle:

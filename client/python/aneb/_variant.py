@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
@@ -67,7 +67,9 @@ class Variant:
         self.outputs = self._by_name("output")
         self.states = self._by_name("state")
         # Made by the first call: those who only use plans of their own never need these.
-        self._surfaces: dict[str, dict[str, Surface]] = {}
+        self._surfaces: dict[str, Surface] = {}
+        self._writers: list[tuple[str, Callable[[Any], None]]] = []
+        self._readers: list[tuple[str, Callable[[], NDArray[Any]]]] = []
         self._plan: Plan | None = None
 
     def _by_name(self, role: str) -> dict[str, Port]:
@@ -75,13 +77,13 @@ class Variant:
 
     def _make_plan(self, states: Mapping[str, Surface]) -> Plan:
         """Threads may race here. setdefault() leaves them all with the same surfaces."""
-        bindings = dict(states)
-        for role, ports in (("input", self.inputs), ("output", self.outputs)):
-            if role not in self._surfaces:
-                made = {name: surface_for_port(self.session, port) for name, port in ports.items()}
-                self._surfaces.setdefault(role, made)
-            bindings.update(self._surfaces[role])
-        return Plan(self.session, [(self.handle, bindings)])
+        surfaces = self._surfaces
+        for port in self.ports:
+            if port.role != "state" and port.name not in surfaces:
+                surfaces.setdefault(port.name, surface_for_port(self.session, port))
+        self._writers = [(name, surfaces[name]._put) for name in self.inputs]
+        self._readers = [(name, surfaces[name]._get) for name in self.outputs]
+        return Plan(self.session, [(self.handle, {**states, **surfaces})])
 
     def _plan_for(self, state: State | None) -> Plan:
         if state is None:
@@ -96,16 +98,18 @@ class Variant:
     def run(self, inputs: Mapping[str, ArrayLike], state: State | None) -> dict[str, NDArray[Any]]:
         """Every step here is paid on each call, beside an eval of a few microseconds."""
         plan = self._plan or self._plan_for(state)
-        if inputs.keys() != self.inputs.keys():
+        if len(inputs) != len(self._writers):
             check_names(self.inputs, inputs)
         session = self.session
         results = {}
         with session.lock:
             if session.unsettled:
                 session.settle()
-            for name, surface in self._surfaces["input"].items():
-                surface._put(inputs[name])
-            session.evaluate(plan._handle.pointer)
-            for name, surface in self._surfaces["output"].items():
-                results[name] = surface._get()
+            for name, write in self._writers:
+                if name not in inputs:
+                    check_names(self.inputs, inputs)
+                write(inputs[name])
+            session.evaluate(plan._argument)
+            for name, read in self._readers:
+                results[name] = read()
         return results
