@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import request_seeds
+
 TESTS = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(TESTS / "system"))
 
@@ -135,6 +137,8 @@ def main(folder: Path) -> None:
     write_seeds(folder / "package", list(packages()))
     write_seeds(folder / "weights", list(weight_files()))
     write_seeds(folder / "npy", list(npy_files()))
+    write_seeds(folder / "requests", list(request_seeds.sessions()))
+    write_seeds(folder / "lane", list(request_seeds.lane_scripts()))
     for name in ("mil", "program"):
         write_dictionary(folder / f"{name}.dict", texts)
 
