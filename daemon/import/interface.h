@@ -22,5 +22,5 @@
 /* Part of every variant's key. Raise it when the same program would be written differently,
  * or when the cpu engine learns an op, since its refusal is stored with the variant. */
 enum {
-    IMPORT_VERSION = 1
+    IMPORT_VERSION = 2
 };
