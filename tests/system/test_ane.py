@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from harness import wait_until
+from iosurface import OwnSurface
 from programs import SHAPE, adder, mixed, mixer, small_integers, tensor, text
 from wire import DaemonError, name_of, port_of
 
@@ -98,6 +99,35 @@ def test_only_a_matching_iosurface_goes_to_the_device_uncopied(daemon, standin):
     assert evaluate(padded, kind=IOSURFACE, strides=strides) == (False, True)
     assert evaluate(x, kind=IOSURFACE) == (True, False)
     assert evaluate(padded, strides=strides) == (True, False)
+
+
+def test_a_clients_own_iosurface_is_used_in_place_and_kept_alive(daemon):
+    session = daemon.connect()
+    model = session.load(adder())
+    x, own = small_integers(1), OwnSurface(16384)
+    surfaces = {
+        "x": session.surface(x.nbytes, kind=IOSURFACE, iosurface_id=own.id),
+        "y": session.surface(x.nbytes, kind=IOSURFACE),
+    }
+    own.write(x.tobytes())
+    own.release()
+    plan = session.plan((model, surfaces))
+    assert list(plan.step_copies) == [False]
+    for _ in range(2):
+        session.eval(plan.handle)
+        np.testing.assert_array_equal(session.read(surfaces["y"], port_of(model, "y")), x + 1)
+        daemon.kill_worker()
+
+
+@pytest.mark.parametrize(
+    ("is_global", "size", "cause"),
+    [(False, 64, "kIOSurfaceIsGlobal"), (True, 20000, "16384 bytes")],
+)
+def test_an_unfit_iosurface_is_refused_with_the_cause(daemon, is_global, size, cause):
+    own = OwnSurface(16384, is_global)
+    error = failure(daemon.connect().surface, size, kind=IOSURFACE, iosurface_id=own.id)
+    own.release()
+    assert cause in str(error)
 
 
 def test_a_request_is_built_once_a_plan(daemon, standin):
