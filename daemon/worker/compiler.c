@@ -1,6 +1,9 @@
 #include "daemon/worker/compiler.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "daemon/os/log.h"
 #include "daemon/os/process.h"
@@ -69,11 +72,26 @@ static program *choose(int64_t now, int64_t *retry_at) {
     return best;
 }
 
+/* A compile that an eval asked for can outlast the last handle, and so the variant's eviction. */
+static void undo_if_evicted(const program *subject, const char *engine_folder) {
+    char seal_path[PATH_MAX + sizeof SEAL_SUFFIX];
+    snprintf(seal_path, sizeof seal_path, "%s" SEAL_SUFFIX, subject->folder);
+    if (access(seal_path, F_OK) == 0 || errno != ENOENT)
+        return;
+    seal_remove_folder(engine_folder);
+    rmdir(subject->folder); /* Which spares a new import. */
+    worker_lock();
+    loader_purge(0, subject->folder);
+    worker_unlock();
+}
+
 static bool compile_and_seal(const program *subject, error_info *error) {
     path_buffer folder;
     program_engine_folder(subject, folder);
-    return folder_create(folder, error) && worker.engine->compile(&subject->source, error) &&
-           seal_create(folder, error);
+    bool compiled = folder_create(folder, error) &&
+                    worker.engine->compile(&subject->source, error) && seal_create(folder, error);
+    undo_if_evicted(subject, folder);
+    return compiled;
 }
 
 static void compile(program *subject) {

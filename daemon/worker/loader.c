@@ -99,7 +99,8 @@ static bool purge_next(void) {
     report_enter(POST_LOAD, NULL, 0, clock_now());
     worker_unlock();
     worker.engine->purge(command->folder);
-    report_done(command->id);
+    if (command->id != 0)
+        report_done(command->id);
     free(command->folder);
     free(command);
     worker_lock();

@@ -15,7 +15,7 @@ void loader_resume(program *subject);
 /* Has a loaded program unloaded, once its running evals have ended. */
 void loader_unload(program *subject);
 
-/* Answers the command once the engine has deleted what it keeps for that variant. */
+/* Answers the command, if not 0, once the engine has deleted what it keeps for that variant. */
 void loader_purge(uint64_t command_id, const char *folder);
 
 /* An eval has started or ended, or a pin has gone: a load that was waiting for room may now fit. */

@@ -208,3 +208,27 @@ def test_running_out_of_descriptors_is_not_taken_for_damage(daemon):
             attempt()
     resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, limits)
     assert session.load(program_id).cached
+
+
+def test_a_compile_that_outlasts_an_eviction_leaves_nothing_behind(daemon, standin):
+    leaver, other = daemon.connect(), daemon.connect()
+    model = leaver.load(programs.adder())
+    plan, _ = leaver.bind(model)
+    standin.drop_cache()
+    standin.forget_loads()
+    slow = programs.adder(output="y_standin_compile_ms_500")
+    other.supply(slow)
+    ahead = other.send(load=other.load_request(slow))
+    wait_until(lambda: standin["compiles"] == 2)
+    leaver.submit(plan)
+    wait_until(lambda: standin["unloads"] == 1)
+    leaver.close()
+
+    def removed():
+        with contextlib.suppress(wire.DaemonError):
+            return other.cache("remove", model.program_id)
+
+    wait_until(removed)
+    other.wait(ahead)
+    other.load(programs.adder(2))  # Its compile comes after the leaver's.
+    assert not list(daemon.cache.glob(f"variants/{model.program_id}*"))
