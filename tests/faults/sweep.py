@@ -113,11 +113,7 @@ class Sweep:
         rig.require_intact(self.daemon)
         assert rig.cached_programs(self.daemon)[self.pinned]["pinned"]
         result = self.errand()
-        if result.returncode != 0 and self.daemon.device_status()["available"] is False:
-            # A device that would not open is left alone for a while.
-            wait_until(lambda: self.errand().returncode == 0, 10)
-        else:
-            assert result.returncode == 0, f"it did not recover: {result.stderr}"
+        assert result.returncode == 0, f"it did not recover: {result.stderr}"
         rig.require_intact(self.daemon)
         self.daemon.stop()
         log = self.daemon.log.read_text()
@@ -137,6 +133,9 @@ class Sweep:
             self.order.kind = 0
         calls = self.order.calls
         outcome = "broker exited" if self.revive() else "error" if error else "went on"
+        if self.daemon.device_status()["available"] is False:
+            outcome = "device would not open"
+            self.daemon.restart()  # Or it would be up to a minute until the next try.
         if fault == "full-disk" and outcome == "error":
             assert "free some disk space" in error, error
         self.check_recovery()
@@ -149,11 +148,11 @@ class Sweep:
         return calls
 
 
-def sweep_one(sweep, fault, step):
+def sweep_one(sweep, fault, first, step):
     start = time.monotonic()
     outcomes = collections.Counter()
     calls = sweep.count_calls(fault)
-    for call in range(1, calls + 1, step):
+    for call in range(first, calls + 1, step):
         try:
             outcomes[sweep.trial(fault, call)[0]] += 1
         except (AssertionError, KeyError, OSError, subprocess.TimeoutExpired) as failure:
@@ -170,11 +169,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "ane"], default="cpu")
     parser.add_argument("--fault", choices=FAULTS, action="append", help="default: all")
+    parser.add_argument("--first", type=int, default=1, help="the first call to fail")
     parser.add_argument("--step", type=int, default=1, help="fail only every STEPth call")
     options = parser.parse_args()
     with rig.own_daemon(options.device) as daemon:
         sweep = Sweep(daemon)
-        failures = sum(sweep_one(sweep, fault, options.step) for fault in options.fault or FAULTS)
+        faults = options.fault or FAULTS
+        failures = sum(sweep_one(sweep, fault, options.first, options.step) for fault in faults)
     sys.exit(f"{failures} trials failed" if failures else 0)
 
 
