@@ -32,22 +32,32 @@ static const framework_symbol symbols[] = {
     {0},
 };
 
-static error_info open_error;
+static _Atomic bool is_open;
 
-static void open_framework(void) {
-    if (framework_open(FRAMEWORK_IOSURFACE, symbols, &open_error))
-        core_foundation_open(FRAMEWORK_IOSURFACE, &cf, &open_error);
+static bool open_framework(error_info *error) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    is_open = is_open || (framework_open(FRAMEWORK_IOSURFACE, symbols, error) &&
+                          core_foundation_open(FRAMEWORK_IOSURFACE, &cf, error));
+    pthread_mutex_unlock(&lock);
+    return is_open;
+}
+
+static void try_to_open(void) {
+    error_info ignored;
+    open_framework(&ignored);
 }
 
 bool iosurface_available(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, open_framework);
-    return open_error.code == CODE_OK;
+    pthread_once(&once, try_to_open);
+    return is_open;
 }
 
+/* It is tried again, since the first try may only have been short of memory or descriptors. */
 static bool require_framework(error_info *error) {
-    return iosurface_available() ||
-           FAIL(error, CODE_UNSUPPORTED, "%s; use a surface of kind shm", open_error.message);
+    return is_open || open_framework(error) ||
+           FAIL(error, CODE_UNSUPPORTED, "%s; use a surface of kind shm", error->message);
 }
 
 static bool set_object(void *properties, const char *name, cf_object value) {

@@ -30,6 +30,8 @@ PROGRAMS = {
 }
 FAULTS = [*PROGRAMS, "index-write", "full-disk"]
 DEATH_BY_SIGNAL = re.compile(r".*(worker|importer) died \(.*")
+# OpenBLAS brings in libgfortran, whose constructor says this and then crashes. That is not ours.
+FORTRAN_CRASH = re.compile(r"Memory allocation failed\n.*worker died.*")
 EXIT_WRONG_ANSWER = 2
 
 
@@ -116,7 +118,7 @@ class Sweep:
         assert result.returncode == 0, f"it did not recover: {result.stderr}"
         rig.require_intact(self.daemon)
         self.daemon.stop()
-        log = self.daemon.log.read_text()
+        log = FORTRAN_CRASH.sub("", self.daemon.log.read_text())
         assert not DEATH_BY_SIGNAL.search(log), DEATH_BY_SIGNAL.search(log)[0]
         assert "Sanitizer" not in log and "runtime error" not in log, log
 
@@ -133,6 +135,8 @@ class Sweep:
             self.order.kind = 0
         calls = self.order.calls
         outcome = "broker exited" if self.revive() else "error" if error else "went on"
+        if FORTRAN_CRASH.search(self.daemon.log.read_text()):
+            outcome = "libgfortran crashed"
         if self.daemon.device_status()["available"] is False:
             outcome = "device would not open"
             self.daemon.restart()  # Or it would be up to a minute until the next try.
