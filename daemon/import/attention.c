@@ -25,10 +25,14 @@ static mil_value *fold_mask(mil_program *program, const mil_value *mask, const m
  * what each constant mask became, by variable index, since all layers tend to share one. */
 static mil_variable *additive_mask(rewriter *pass, mil_variable *mask, mil_dtype dtype,
                                    mil_value **folded) {
-    if (mask->type.dtype != MIL_BOOL)
+    if (mask->type.dtype == dtype)
         return mask;
     mil_type type = mask->type;
     type.dtype = dtype;
+    if (mask->type.dtype != MIL_BOOL)
+        return rewrite_emit(
+            pass, "cast", &type,
+            OPERANDS({"x", mask}, {"dtype", constant_string(pass, mil_dtype_name(dtype))}));
     if (!mask->value || !mask->value->data)
         return rewrite_emit(pass, "select", &type,
                             OPERANDS({"cond", mask}, {"a", constant_number(pass, dtype, 0)},

@@ -125,6 +125,7 @@ static const char *const masks[] = {
     "flags",
     "bool[2, 3]([[true, false, false], [false, true, true]])",
     "fp16[1, 2, 3]([0, -inf, -inf, -inf, 0, 0])",
+    "fp32[2, 3]([0, -inf, -inf, -inf, 0, 0])",
 };
 
 START_TEST(masked_attention_is_spelt_out) {
