@@ -5,6 +5,10 @@
 #include "tests/unit/cpu/snippet.h"
 
 static const snippet cases[] = {
+    {"int32[2] v = 3 4; fp16[2] h = 3 4",
+     "int32[1] y = matmul(x = fp16[1,2]([[0.5, 1]]), y = v); fp16[1] z = matmul(x = "
+     "fp32[1,2]([[0.5, 1]]), y = h);",
+     "y = 5; z = 5.5"},
     {"fp32[2,3] a = 1 2 3 4 5 6; fp32[3,2] b = 7 8 9 10 11 12",
      "fp32[2,2] y = matmul(x = a, y = b);", "y = 58 64 139 154"},
     {"int32[1,2] a = 16777217 1; int32[1,2] b = 1 2",

@@ -16,6 +16,8 @@
     "target_width = int32(2), target_height = int32(2), sampling_mode = string(\"ALIGN_CORNERS\")"
 
 static const snippet cases[] = {
+    {"fp32[1,1,1,3] x = 1 2 3; fp32[1,1,2,2] at = 0.5 0 -0.5 0",
+     RESAMPLE("y", "nearest", "constant", "unnormalized", "true"), "y = 2 9"},
     /* As a float, 0.7 is a little less, and 10 times that is under 7. */
     {"fp32[1,1,10] x = 0 1 2 3 4 5 6 7 8 9",
      "fp32[1,1,7] y = upsample_nearest_neighbor(x = x, scale_factor_width = fp32(0.7));",

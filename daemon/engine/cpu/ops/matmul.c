@@ -215,6 +215,9 @@ static void plan_matmul(op_context *op) {
         transpose_x || y_is_vector ? NULL : op_fuse_attention(op, y, transpose_y);
     if (!out)
         out = op_matmul(op, x, transpose_x, y, transpose_y);
+    /* From ios17 a constant operand may have another type, and the result has the other's. */
+    bool follows_y = x->dtype != y->dtype && mil_constant_operand(op_operation(op), "x");
+    out = op_cast(op, out, follows_y ? y->dtype : x->dtype);
     if (x_is_vector)
         out = without_axis(op, out, 2);
     op_result(op, y_is_vector ? without_axis(op, out, 1) : out);

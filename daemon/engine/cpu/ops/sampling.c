@@ -39,10 +39,11 @@ static int64_t find_pixel(edge_rule edge, int64_t pixel, int64_t size) {
     return pixel < size ? pixel : period - pixel - (edge == EDGE_SYMMETRIC);
 }
 
+/* Halfway between two pixels, Core ML takes the one further from 0 for the nearest. */
 static taps find_taps(const sampler *how, float point, size_t size) {
     if (isnan(point) || (how->edge == EDGE_SHARP && (point < 0 || point > (float)(size - 1))))
         return (taps){{-1, -1}, {1, 0}};
-    float whole = how->is_nearest ? nearbyintf(point) : floorf(point);
+    float whole = how->is_nearest ? roundf(point) : floorf(point);
     float rest = how->is_nearest || isinf(point) ? 0 : point - whole;
     int64_t pixel = truncate_to_integer(whole);
     return (taps){{find_pixel(how->edge, pixel, (int64_t)size),
