@@ -82,11 +82,19 @@ def resnet18() -> Source:
     return Source(model, {"image": torch.randn(1, 3, 224, 224)})
 
 
+def vit() -> Source:
+    model = transformers.AutoModelForImageClassification.from_pretrained(
+        "google/vit-base-patch16-224"
+    )
+    return Source(FirstOutput(model), {"image": torch.randn(1, 3, 224, 224) / 2})
+
+
 SOURCES: dict[str, Callable[[], Source]] = {
     "feed-forward": feed_forward,
     "minilm": minilm,
     "whisper-encoder": whisper_encoder,
     "resnet18": resnet18,
+    "vit": vit,
 }
 
 
