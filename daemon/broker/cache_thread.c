@@ -11,9 +11,14 @@
 #include "daemon/os/memory.h"
 #include "daemon/os/process.h"
 
+/* Enough for uploads to go on while every importer's result and the whole cache are being hashed.
+ */
+enum {
+    MOST_POOL_THREADS = 6
+};
+
 typedef struct {
     list_link link;
-    uv_work_t pool_request;
     cache_work *work;
     job_done *done;
     void *context;
@@ -29,6 +34,14 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static list queued;
 static list finished;
+
+/* libuv's own pool aborts if it cannot start a thread. */
+static struct {
+    pthread_cond_t changed;
+    list queued;
+    size_t unfinished;
+    size_t threads;
+} pool = {.changed = PTHREAD_COND_INITIALIZER};
 
 static void perform(job *next) {
     recovery_delete_stale_rows(&store);
@@ -124,20 +137,33 @@ void cache_thread_post(void (*apply)(cache *store, const char *name), const char
     cache_thread_run(apply_posted, NULL, copy_bytes(&posted, sizeof posted));
 }
 
-static void work_on_pool(uv_work_t *request) {
-    job *next = request->data;
-    next->work(&store, next->context);
-}
-
-static void finish_from_pool(uv_work_t *request, int status) {
-    (void)status;
-    finish(request->data);
+static void *run_pool_jobs(void *unused) {
+    pthread_mutex_lock(&lock);
+    for (;;) {
+        while (!pool.queued.first)
+            pthread_cond_wait(&pool.changed, &lock);
+        job *next = list_take(&pool.queued);
+        pthread_mutex_unlock(&lock);
+        next->work(&store, next->context);
+        pthread_mutex_lock(&lock);
+        pool.unfinished--;
+        list_append(&finished, &next->link, next);
+        uv_async_send(&finished_signal);
+    }
+    return unused;
 }
 
 void pool_run(cache_work *work, job_done *done, void *context) {
     job *next = allocate(sizeof *next);
-    *next = (job){.pool_request.data = next, .work = work, .done = done, .context = context};
-    uv_queue_work(broker.loop, &next->pool_request, work_on_pool, finish_from_pool);
+    *next = (job){.work = work, .done = done, .context = context};
+    pthread_mutex_lock(&lock);
+    list_append(&pool.queued, &next->link, next);
+    if (++pool.unfinished > pool.threads && pool.threads < MOST_POOL_THREADS) {
+        pool.threads++;
+        thread_start(run_pool_jobs, NULL);
+    }
+    pthread_cond_signal(&pool.changed);
+    pthread_mutex_unlock(&lock);
 }
 
 cache_totals cache_thread_totals(void) {

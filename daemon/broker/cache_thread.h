@@ -22,7 +22,7 @@ void cache_thread_change(cache_work *work, job_done *done, void *context);
 /* Calls a function of the cache with a copy of the name. */
 void cache_thread_post(void (*apply)(cache *store, const char *name), const char *name);
 
-/* Runs work that reads or writes whole files on libuv's pool, where it holds up no job. */
+/* Runs work that reads or writes whole files on other threads, where it holds up no job. */
 void pool_run(cache_work *work, job_done *done, void *context);
 
 cache_totals cache_thread_totals(void);

@@ -13,6 +13,7 @@
 #include "daemon/os/activation.h"
 #include "daemon/os/json.h"
 #include "daemon/os/log.h"
+#include "daemon/os/memory.h"
 #include "proto/places.h"
 #include "proto/socket.h"
 #include "proto/text.h"
@@ -107,6 +108,10 @@ static bool open_log(error_info *error) {
                                   log_to_file(settings.log_file, error));
 }
 
+static void *reallocate(void *memory, size_t bytes) {
+    return reallocate_array(memory, bytes, 1);
+}
+
 static void prepare_process(void) {
     /* A closed standard descriptor would be given to the first file opened, and then logged to. */
     int spare;
@@ -118,6 +123,7 @@ static void prepare_process(void) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     json_never_fail();
+    uv_replace_allocator(allocate, reallocate, allocate_array, free); /* Or libuv would abort. */
     log_configure("anebd", (log_level)settings.log_level);
     error_info error;
     if (!places_socket(settings.socket, socket_path, &error) ||

@@ -152,11 +152,11 @@ class Sweep:
         return calls
 
 
-def sweep_one(sweep, fault, first, step):
+def sweep_one(sweep, fault, options):
     start = time.monotonic()
     outcomes = collections.Counter()
     calls = sweep.count_calls(fault)
-    for call in range(first, calls + 1, step):
+    for call in range(options.first, min(calls, options.last) + 1, options.step):
         try:
             outcomes[sweep.trial(fault, call)[0]] += 1
         except (AssertionError, KeyError, OSError, subprocess.TimeoutExpired) as failure:
@@ -174,12 +174,13 @@ def main():
     parser.add_argument("--device", choices=["cpu", "ane"], default="cpu")
     parser.add_argument("--fault", choices=FAULTS, action="append", help="default: all")
     parser.add_argument("--first", type=int, default=1, help="the first call to fail")
+    parser.add_argument("--last", type=int, default=sys.maxsize)
     parser.add_argument("--step", type=int, default=1, help="fail only every STEPth call")
     options = parser.parse_args()
     with rig.own_daemon(options.device) as daemon:
         sweep = Sweep(daemon)
         faults = options.fault or FAULTS
-        failures = sum(sweep_one(sweep, fault, options.first, options.step) for fault in faults)
+        failures = sum(sweep_one(sweep, fault, options) for fault in faults)
     sys.exit(f"{failures} trials failed" if failures else 0)
 
 
