@@ -6,7 +6,7 @@ OP_TESTS := coremltools.converters.mil.mil.ops.tests
 
 .PHONY: conformance conformance-ops conformance-models docs-ops
 
-conformance: conformance-ops conformance-models ## Compare with coremltools' op tests and with PyTorch (15 minutes, 8 GB)
+conformance: conformance-ops conformance-models search-example ## Compare with coremltools' op tests and with PyTorch (15 minutes, 8 GB)
 
 # First, the suite must notice a `sin` that computes cosines.
 conformance-ops: all build/models-venv/installed
