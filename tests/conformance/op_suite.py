@@ -51,8 +51,11 @@ REFUSAL = re.compile(
 # For iOS 15, coremltools turns a float16 input into float32 and at times forgets to cast it back.
 ILL_TYPED = re.compile(r"\w+: `\w+` is declared as tensor<fp16(.*), but its type is tensor<fp32\1")
 
-# Apple runs these in float16 only, and no engine could pass them in float32.
+# Apple runs these in float16 only, and their float32 forms contradict the ops' definitions.
 WRONG_IN_FLOAT32 = {
+    "iOS14::TestNormalizationLocalResponseNorm::test_builder_to_backend_smoke": (
+        "it takes axis 0 for the channels, where the op and its other test take axis 1"
+    ),
     "iOS15::TestResample::test_builder_to_backend_smoke": "it counts the casts to float16",
     "iOS16::TestCropResize::test_builder_to_backend_ios16": "it expects 7.899 for 7.9",
     "iOS17::TestCropResize::test_builder_to_backend_ios17": "it expects 7.899 for 7.9",

@@ -42,12 +42,12 @@ static const snippet cases[] = {
      "y = 1 -2 3 5 3 -3; z = 1 3 0 -1 -6 0"},
     {"int32[3] x = 1 2 3", "int32[3] y = cumsum(x = x);", "y = 1 3 6"},
     {"fp32[2,1,1,2] x = 3 4 0 0", "fp32[2,1,1,2] y = l2_norm(x = x);", "y = 0.6 0.8 0 0"},
-    /* x / (1 + the sum of the squares of it and its neighbours), of which a size of 2 has none. */
+    /* x / (1 + the sum of the squares of it and its neighbours), for size 2 the one before. */
     {"fp32[2,3,1] x = 1 2 3 1 0 1",
      "fp32[2,3,1] y = local_response_norm(x = x, size = int32(3), alpha = fp32(3), beta = fp32(1));"
      "fp32[2,3,1] z = local_response_norm(x = x, size = int32(2), alpha = fp32(2), beta = "
      "fp32(1));",
-     "y = 0.1666667 0.1333333 0.2142857 0.5 0 0.5; z = 0.5 0.4 0.3 0.5 0 0.5"},
+     "y = 0.1666667 0.1333333 0.2142857 0.5 0 0.5; z = 0.5 0.3333333 0.2142857 0.5 0 0.5"},
 
     {"fp32[2,3] x = 1 5 5 -0 0 -3",
      "int32[2] y = reduce_argmax(x = x);"

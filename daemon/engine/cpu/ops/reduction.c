@@ -215,14 +215,14 @@ static void plan_l2_norm(op_context *op) {
     op_result(op, op_apply(op, MAP_DIVIDE, x, op_apply(op, MAP_SQRT, squares, NULL)));
 }
 
-/* The sums over each channel and `reach` more on either side. */
-static const cpu_tensor *channel_sums(op_context *op, const cpu_tensor *x, size_t reach) {
+/* The sums over `size` neighbouring channels; an even size has its extra one before. */
+static const cpu_tensor *channel_sums(op_context *op, const cpu_tensor *x, size_t size) {
     axis_split split = split_at(&x->shape, 1);
-    size_t amounts[2 * CPU_MAX_RANK] = {0, 0, reach, reach};
+    size_t amounts[2 * CPU_MAX_RANK] = {0, 0, size / 2, (size - 1) / 2};
     const cpu_tensor *padded = op_pad(op, x, amounts, op_scalar(op, x->dtype, 0));
     size_t image = split.size * split.inner;
     cpu_view windows = {
-        SHAPE(op, split.outer, 2 * reach + 1, image),
+        SHAPE(op, split.outer, size, image),
         {(ptrdiff_t)shape_span(&padded->shape, 1, x->shape.rank), (ptrdiff_t)split.inner, 1}};
     return op_reshape(op, sum(op, op_view(op, padded, &windows), 1U << 1), &x->shape);
 }
@@ -231,8 +231,7 @@ static void plan_local_response_norm(op_context *op) {
     const cpu_tensor *x = op_floats(op, "x");
     op_require_rank(op, "x", x, 3, CPU_MAX_RANK);
     size_t size = op_positive(op, "size", 0);
-    /* For an even size, Core ML sums one channel fewer than PyTorch. */
-    const cpu_tensor *y = channel_sums(op, op_apply(op, MAP_MULTIPLY, x, x), (size - 1) / 2);
+    const cpu_tensor *y = channel_sums(op, op_apply(op, MAP_MULTIPLY, x, x), size);
     y = op_apply_number(op, MAP_MULTIPLY, y, op_number(op, "alpha", 1e-4F) / (double)size);
     y = op_apply_number(op, MAP_ADD, y, op_number(op, "k", 1));
     y = op_apply_number(op, MAP_POWER, y, op_number(op, "beta", 0.75F));

@@ -32,7 +32,7 @@ static int64_t find_pixel(edge_rule edge, int64_t pixel, int64_t size) {
         return pixel;
     if (edge == EDGE_CONSTANT || edge == EDGE_SHARP)
         return -1;
-    if (edge == EDGE_BORDER || size == 1)
+    if (edge == EDGE_BORDER || size <= 1)
         return pixel < 0 ? 0 : size - 1;
     int64_t period = edge == EDGE_SYMMETRIC ? 2 * size : 2 * size - 2;
     pixel = (pixel % period + period) % period;
