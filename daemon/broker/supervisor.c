@@ -51,6 +51,7 @@ static void take_opened(device *unit, const Aneb__Opened *opened) {
     unit->failed_opens = 0;
     unit->unavailable.code = CODE_OK;
     unit->worker->has_opened = true;
+    unit->worker->pinged_at = 0; /* It could not answer until now. */
     cache_thread_change(drop_lapsed_verdicts, free, copy_bytes(unit, sizeof *unit));
     log_write(LOG_LEVEL_INFO, "the %s worker is process %d, on %s", unit->name,
               unit->worker->process->process.pid, unit->platform);

@@ -232,3 +232,18 @@ def test_a_compile_that_outlasts_an_eviction_leaves_nothing_behind(daemon, stand
     other.wait(ahead)
     other.load(programs.adder(2))  # Its compile comes after the leaver's.
     assert not list(daemon.cache.glob(f"variants/{model.program_id}*"))
+
+
+@pytest.mark.ane_only
+def test_time_spent_opening_the_device_is_not_held_against_a_worker(unstarted):
+    """The broker's ping lies behind a large plan, so checks fall between opening and answering."""
+    daemon = unstarted.start("--eval-timeout", 0.01)
+    session = daemon.connect()
+    model = session.load(programs.adder())
+    _, surfaces = session.bind(model)
+    session.plan(*[(model, surfaces)] * 20_000)
+    daemon.kill_worker()
+    with stopped(worker := daemon.worker_pid()):
+        time.sleep(1.1 if daemon.log.read_text().count("worker is process") == 1 else 0)
+    session.bind(model)
+    assert daemon.worker_pid() == worker
