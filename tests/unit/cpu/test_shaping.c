@@ -68,6 +68,11 @@ static const snippet cases[] = {
 
 static const bad_snippet bad_cases[] = {
     {SIX, "fp32[?,?] y = tile(x = x, reps = int32[2]([65536, 65536]));", CODE_REFUSED, "limit"},
+    /* What coremltools has made of expand(4, -1): it divides the -1 by the axis's size. */
+    {SIX,
+     "int32[2] s = shape(x = x); int32[2] r = real_div(x = int32[2]([4, -1]), y = s);"
+     "fp32[?,?] y = tile(x = x, reps = r);",
+     CODE_INVALID_MODEL, "`reps` is 0 for axis 1"},
     {SIX "; int32[2] r", "fp32[?,?] y = tile(x = x, reps = r);", CODE_REFUSED, "`reps` depends"},
     {SIX, "fp32[?,?,?] y = sliding_windows(x = x, axis = int32(1), size = int32(4));",
      CODE_INVALID_MODEL, "only 3 elements"},

@@ -71,6 +71,13 @@ static void plan_tile(op_context *op) {
     const cpu_tensor *x = op_input(op, "x");
     size_t times[CPU_MAX_RANK];
     op_sizes(op, "reps", times, x->shape.rank);
+    for (size_t axis = 0; axis < x->shape.rank; axis++) {
+        if (times[axis] == 0)
+            op_invalid(op,
+                       "`reps` is 0 for axis %zu, but must be at least 1. If it comes from a -1 in "
+                       "PyTorch's expand(), write the size there and convert again",
+                       axis);
+    }
     for (size_t axis = x->shape.rank; axis-- > 0;) {
         axis_split split = split_at(&x->shape, axis);
         cpu_shape shape = op_resize_axis(op, &x->shape, axis, (int64_t)(split.size * times[axis]));
