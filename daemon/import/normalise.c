@@ -41,8 +41,9 @@ static bool choose_function(mil_program *program, const normal_options *options,
         return FAIL(error, CODE_NOT_FOUND, "%s has no function '%s'; it has %s", program->file_name,
                     options->function, list_functions(program));
     if (!*out && options->shape_count > 0)
-        return FAIL(error, CODE_INVALID_ARGUMENT, "%s has no default function; name one of %s",
-                    program->file_name, list_functions(program));
+        return FAIL(error, CODE_INVALID_ARGUMENT,
+                    "%s has no default function; give --function one of %s", program->file_name,
+                    list_functions(program));
     return true;
 }
 

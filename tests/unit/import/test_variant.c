@@ -85,7 +85,8 @@ static const struct {
     {"open", NULL, CODE_INVALID_ARGUMENT, "'x' of the function 'open' takes the shape [?]"},
     {"ranged", "z=1", CODE_NOT_FOUND, "has no input 'z'; it has x, k"},
     {"main", NULL, CODE_NOT_FOUND, "no function 'main'; it has ranged, listed, open"},
-    {NULL, "x=1", CODE_INVALID_ARGUMENT, "no default function; name one of ranged, listed, open"},
+    {NULL, "x=1", CODE_INVALID_ARGUMENT,
+     "no default function; give --function one of ranged, listed, open"},
 };
 
 static void start_flexible(trial *test, const char *function, const char *text) {
