@@ -102,6 +102,9 @@ static bool spell_out(rewriter *pass, mil_operation *operation, void *folded) {
 }
 
 bool attention_spell_out(mil_program *program, mil_function *function, error_info *error) {
-    mil_value **folded = arena_allocate(&program->arena, function->variable_count, sizeof *folded);
-    return rewrite_function(program, function, spell_out, folded, error);
+    mil_arena scratch = {0};
+    mil_value **folded = arena_allocate(&scratch, function->variable_count, sizeof *folded);
+    bool is_valid = rewrite_function(program, function, spell_out, folded, error);
+    arena_free(&scratch);
+    return is_valid;
 }

@@ -16,6 +16,9 @@ static bool replace_known(rewriter *pass, mil_operation *operation, void *contex
 
 bool fold_shape_arithmetic(mil_program *program, mil_function *function, error_info *error) {
     const int32_t **known;
-    return cpu_check_and_fold(program, function, &known, error) &&
-           rewrite_function(program, function, replace_known, known, error);
+    size_t bytes = function->variable_count * sizeof *known;
+    bool is_valid = cpu_check_and_fold(program, function, &known, error) &&
+                    rewrite_function(program, function, replace_known, known, error);
+    arena_release(&program->arena, known, bytes);
+    return is_valid;
 }

@@ -11,6 +11,7 @@ static void swap_replaced(const rewriter *pass, mil_variable **variables, size_t
 static bool rewrite_block(rewriter *pass, mil_block *block, rewrite_rule *rule, void *context) {
     mil_operation **operations = block->operations;
     size_t count = block->operation_count;
+    block->operations = NULL;
     block->operation_count = 0;
     for (size_t i = 0; i < count; i++) {
         mil_operation *operation = operations[i];
@@ -26,6 +27,7 @@ static bool rewrite_block(rewriter *pass, mil_block *block, rewrite_rule *rule, 
             return false;
     }
     swap_replaced(pass, block->outputs, block->output_count);
+    arena_release(&pass->builder.program->arena, operations, count * sizeof *operations);
     return true;
 }
 

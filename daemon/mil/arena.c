@@ -10,12 +10,12 @@
 enum {
     CHUNK_BYTES = 64 * 1024,
     LARGEST_SHARED_PIECE = CHUNK_BYTES / 8,
-    ALIGNMENT = alignof(max_align_t)
+    ALIGNMENT = alignof(double)
 };
 
 struct arena_chunk {
     struct arena_chunk *previous;
-    alignas(max_align_t) char bytes[];
+    alignas(ALIGNMENT) char bytes[];
 };
 
 static void (*exhaustion_handler)(void);
@@ -80,15 +80,36 @@ void *arena_grow(mil_arena *arena, void *array, size_t count, size_t size) {
         return arena_allocate(arena, 1, size);
     if (count & (count - 1))
         return array;
-    return memcpy(arena_allocate(arena, 2 * count, size), array, count * size);
+    void *grown = memcpy(arena_allocate(arena, 2 * count, size), array, count * size);
+    arena_release(arena, array, count * size);
+    return grown;
 }
 
-void arena_free(mil_arena *arena) {
+void arena_release(mil_arena *arena, void *piece, size_t bytes) {
+    if (bytes <= LARGEST_SHARED_PIECE)
+        return;
+    struct arena_chunk **link = &arena->chunks;
+    while ((*link)->bytes != piece)
+        link = &(*link)->previous;
+    struct arena_chunk *chunk = *link;
+    *link = chunk->previous;
+    free(chunk);
+}
+
+void arena_rewind(mil_arena *arena, mil_arena mark) {
+    if (mark.next) {
+        bool is_same_chunk = arena->next + arena->room == mark.next + mark.room;
+        memset(mark.next, 0, is_same_chunk ? mark.room - arena->room : mark.room);
+    }
     struct arena_chunk *chunk = arena->chunks;
-    *arena = (mil_arena){0};
-    while (chunk) {
+    *arena = mark;
+    while (chunk != mark.chunks) {
         struct arena_chunk *previous = chunk->previous;
         free(chunk);
         chunk = previous;
     }
+}
+
+void arena_free(mil_arena *arena) {
+    arena_rewind(arena, (mil_arena){0});
 }

@@ -12,7 +12,7 @@ typedef struct {
     size_t room;
 } mil_arena;
 
-/* Zero-filled and aligned for any type. Never NULL: when memory runs out, the process says so and
+/* Zero-filled and aligned to 8 bytes. Never NULL: when memory runs out, the process says so and
  * exits. So the size must be bounded by that of a file that has been read. */
 __attribute__((returns_nonnull)) void *arena_allocate(mil_arena *arena, size_t count, size_t size);
 
@@ -21,13 +21,20 @@ __attribute__((returns_nonnull)) char *arena_string(mil_arena *arena, const char
 __attribute__((returns_nonnull)) char *arena_format(mil_arena *arena, const char *format, ...)
     PRINTF_LIKE(2);
 
-/* Returns `array`, or a copy of it, with room for an element after its `count`. The array must be
- * NULL or have grown only by this call. */
+/* Returns `array`, which may have moved, with room for an element after its `count`. The array must
+ * be NULL or have grown only by this call, in this arena. */
 __attribute__((returns_nonnull)) void *arena_grow(mil_arena *arena, void *array, size_t count,
                                                   size_t size);
 
 #define ARENA_APPEND(arena, array, count, element)                                                 \
     ((array) = arena_grow(arena, array, count, sizeof *(array)), (array)[(count)++] = (element))
+
+/* Ends the use of a piece of at least that size. Only a large one is given back at once. */
+void arena_release(mil_arena *arena, void *piece, size_t bytes);
+
+/* Gives back all that came after `mark`, an earlier copy of the arena. No piece from before the
+ * mark may have been released or grown since. */
+void arena_rewind(mil_arena *arena, mil_arena mark);
 
 void arena_free(mil_arena *arena);
 

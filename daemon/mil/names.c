@@ -10,7 +10,12 @@ enum {
 struct name_entry {
     const char *name;
     void *pointer;
-    uint32_t hash; /* Kept so that a probe seldom has to fetch the name. */
+};
+
+/* Many are empty, so they are small and the entries lie apart. */
+struct name_bucket {
+    uint32_t hash;   /* Kept so that a probe seldom has to fetch the name. */
+    uint32_t number; /* Of its entry, from 1; 0 if it is empty. */
 };
 
 /* FNV-1a, folded. */
@@ -21,34 +26,41 @@ static uint32_t hash_name(const char *name, size_t length) {
     return (uint32_t)(hash ^ hash >> 32);
 }
 
-/* The name's entry, or the empty one where it belongs. */
-static struct name_entry *probe(const name_table *table, const char *name, size_t length,
-                                uint32_t hash) {
+/* The bucket that leads to the name, or the empty one where it belongs. */
+static struct name_bucket *probe(const name_table *table, const char *name, size_t length,
+                                 uint32_t hash) {
     for (size_t i = hash;; i++) {
-        struct name_entry *entry = &table->entries[i & (table->capacity - 1)];
-        if (!entry->name)
-            return entry;
-        if (entry->hash == hash && strncmp(entry->name, name, length) == 0 && !entry->name[length])
-            return entry;
+        struct name_bucket *bucket = &table->buckets[i & (table->capacity - 1)];
+        if (!bucket->number)
+            return bucket;
+        if (bucket->hash != hash)
+            continue;
+        const char *found = table->entries[bucket->number - 1].name;
+        if (strncmp(found, name, length) == 0 && !found[length])
+            return bucket;
     }
 }
 
 static void grow(name_table *table) {
     name_table old = *table;
     table->capacity = old.capacity ? 2 * old.capacity : FIRST_CAPACITY;
-    table->entries = arena_allocate(table->arena, table->capacity, sizeof *table->entries);
+    table->buckets = arena_allocate(table->arena, table->capacity, sizeof *table->buckets);
     for (size_t i = 0; i < old.capacity; i++) {
-        if (!old.entries[i].name)
+        if (!old.buckets[i].number)
             continue;
-        size_t at = old.entries[i].hash & (table->capacity - 1);
-        while (table->entries[at].name)
+        size_t at = old.buckets[i].hash & (table->capacity - 1);
+        while (table->buckets[at].number)
             at = (at + 1) & (table->capacity - 1);
-        table->entries[at] = old.entries[i];
+        table->buckets[at] = old.buckets[i];
     }
+    arena_release(table->arena, old.buckets, old.capacity * sizeof *old.buckets);
 }
 
 void *names_find(const name_table *table, const char *name, size_t length) {
-    return table->capacity ? probe(table, name, length, hash_name(name, length))->pointer : NULL;
+    if (!table->capacity)
+        return NULL;
+    uint32_t number = probe(table, name, length, hash_name(name, length))->number;
+    return number ? table->entries[number - 1].pointer : NULL;
 }
 
 void **names_slot(name_table *table, const char *name) {
@@ -56,10 +68,10 @@ void **names_slot(name_table *table, const char *name) {
         grow(table);
     size_t length = strlen(name);
     uint32_t hash = hash_name(name, length);
-    struct name_entry *entry = probe(table, name, length, hash);
-    if (!entry->name) {
-        *entry = (struct name_entry){.name = name, .hash = hash};
-        table->count++;
+    struct name_bucket *bucket = probe(table, name, length, hash);
+    if (!bucket->number) {
+        ARENA_APPEND(table->arena, table->entries, table->count, (struct name_entry){.name = name});
+        *bucket = (struct name_bucket){hash, (uint32_t)table->count};
     }
-    return &entry->pointer;
+    return &table->entries[bucket->number - 1].pointer;
 }

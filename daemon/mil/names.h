@@ -6,8 +6,9 @@
 /* Set `arena` and leave the rest zero. */
 typedef struct {
     mil_arena *arena;
-    struct name_entry *entries;
+    struct name_bucket *buckets;
     size_t capacity;
+    struct name_entry *entries;
     size_t count;
 } name_table;
 
