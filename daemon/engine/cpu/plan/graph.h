@@ -87,7 +87,8 @@ typedef struct {
 
     mil_arena arena;
     const cpu_tensor **tensors; /* By variable; NULL if nothing is known but the declared type. */
-    cpu_node **nodes;
+    bool *is_forgotten;         /* By variable: a check has kept only its type; see forget.c. */
+    cpu_node **nodes;           /* Not listed in a check. */
     size_t node_count;
     cpu_storage *newest_storage;
     size_t region;
@@ -107,12 +108,18 @@ typedef enum {
     OP_UNKNOWABLE /* It depends on a shape or a weight that a check does not have. */
 } op_outcome;
 
+typedef struct filled_slot {
+    const cpu_tensor **slot;
+    struct filled_slot *earlier;
+} filled_slot;
+
 struct op_context {
     cpu_graph *graph;
     mil_operation *operation; /* NULL at the function's ports. */
     const op_row *row;
     size_t result_count;
-    uint64_t key; /* Of the last storage that it made. */
+    uint64_t key;        /* Of the last storage that it made. */
+    filled_slot *filled; /* In graph->tensors, for its arguments. */
     error_info *error;
     jmp_buf escape;
 };
@@ -123,6 +130,14 @@ void graph_free(cpu_graph *graph);
 _Noreturn void op_escape(op_context *op, op_outcome outcome);
 void op_define(op_context *op, mil_variable *variable, const cpu_tensor *x);
 bool graph_plan_block(cpu_graph *graph, const mil_block *block, error_info *error);
+
+/* forget.c. In a check, gives back the memory of the op just planned, unless later ops need it. */
+typedef struct {
+    mil_arena arena;
+    cpu_storage *newest_storage;
+} graph_mark;
+
+void op_forget(op_context *op, const graph_mark *before);
 
 /* ports.c */
 void op_load_input(op_context *op, size_t index);

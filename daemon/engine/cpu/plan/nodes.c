@@ -97,7 +97,8 @@ const cpu_tensor *op_tensor_of_value(op_context *op, const mil_value *value) {
     op->key = key;
     x->storage->kind = STORAGE_CONSTANT;
     x->storage->literal = value;
-    x->storage->key = hash_value(value);
+    /* A check needs no keys, and may make a value's tensor again for each op that takes it. */
+    x->storage->key = op_will_run(op) ? hash_value(value) : 0;
     return x;
 }
 
@@ -159,7 +160,8 @@ void op_add_node(op_context *op, cpu_node *node) {
     adopt_outputs(node);
     node->region = graph->region + is_barrier;
     graph->region = node->region + is_barrier;
-    ARENA_APPEND(&graph->arena, graph->nodes, graph->node_count, node);
+    if (op_will_run(op))
+        ARENA_APPEND(&graph->arena, graph->nodes, graph->node_count, node);
 }
 
 static size_t count_given(const cpu_tensor *const *tensors) {

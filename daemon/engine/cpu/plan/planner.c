@@ -37,10 +37,19 @@ _Noreturn void op_unsupported(op_context *op, const char *format, ...) {
 
 const cpu_tensor *op_tensor_of(op_context *op, const mil_variable *variable) {
     const cpu_tensor **known = &op->graph->tensors[variable->index];
-    if (!*known && variable->value)
+    if (*known)
+        return *known;
+    if (variable->value) {
         *known = op_tensor_of_value(op, variable->value);
-    if (!*known)
+    } else if (op->graph->is_forgotten[variable->index]) {
+        cpu_shape shape = op_shape_of_type(op, &variable->type);
+        *known = op_tensor(op, variable->type.dtype, &shape);
+    } else {
         op_escape(op, OP_UNKNOWABLE);
+    }
+    filled_slot *filled = arena_allocate(&op->graph->arena, 1, sizeof *filled);
+    *filled = (filled_slot){known, op->filled};
+    op->filled = filled;
     return *known;
 }
 
@@ -98,17 +107,21 @@ static void plan_operation(op_context *op, size_t unused) {
         if (!list_has_word(op->row->arguments, name))
             op_unsupported(op, "it knows no argument `%s`, only: %s", name, op->row->arguments);
     }
+    graph_mark before = {op->graph->arena, op->graph->newest_storage};
     op->key = hash_operation(op);
     op->row->plan(op);
     if (op->result_count != op->operation->output_count)
         op_invalid(op, "it has %zu results, but %zu are declared", op->result_count,
                    op->operation->output_count);
+    if (!op_will_run(op))
+        op_forget(op, &before);
 }
 
 /* Later ops are checked against the declared type, if that says enough. */
 static void trust_result(op_context *op, size_t index) {
     const mil_variable *variable = op->operation->outputs[index];
     op->graph->tensors[variable->index] = NULL;
+    op->graph->is_forgotten[variable->index] = false;
     if (variable->type.kind == MIL_TENSOR && mil_type_is_fixed(&variable->type)) {
         cpu_shape shape = op_shape_of_type(op, &variable->type);
         const cpu_tensor *x = op_tensor(op, variable->type.dtype, &shape);
@@ -176,6 +189,8 @@ bool graph_plan(cpu_graph *graph, error_info *error) {
     const mil_block *body = &graph->function->body;
     graph->tensors =
         arena_allocate(&graph->arena, graph->function->variable_count, sizeof *graph->tensors);
+    graph->is_forgotten =
+        arena_allocate(&graph->arena, graph->function->variable_count, sizeof(bool));
     for (size_t i = 0; i < body->input_count; i++) {
         if (!plan_part(graph, NULL, op_load_input, i, error))
             return false;
