@@ -5,8 +5,10 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -36,6 +38,7 @@ typedef struct {
     _Atomic int64_t kind;
     _Atomic int64_t failing_call; /* From 1. */
     _Atomic int64_t calls;        /* Of that kind, so far. */
+    int64_t spares_frameworks;
     char program[64];
     char cache[256];
 } fault_order;
@@ -51,6 +54,8 @@ __attribute__((constructor)) static void read_order(void) {
     close(file);
     if (memory == MAP_FAILED)
         abort();
+    void *frame;
+    backtrace(&frame, 1); /* Its first call loads a library. */
     order = memory;
 }
 
@@ -63,9 +68,42 @@ static bool fail_with(int number) {
     return true;
 }
 
+typedef struct {
+    void *frames[64];
+    int count;
+} call_stack;
+
+static int is_framework_on_stack(struct dl_phdr_info *library, size_t size, void *context) {
+    static const char *const usual[] = {"/libc.so", "/ld-", "/libasan", "/libfault",
+                                        "/libprotobuf"};
+    (void)size;
+    const call_stack *stack = context;
+    for (size_t i = 0; i < sizeof usual / sizeof *usual; i++) {
+        if (!library->dlpi_name[0] || strstr(library->dlpi_name, usual[i]))
+            return false;
+    }
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        uintptr_t start = library->dlpi_addr + library->dlpi_phdr[i].p_vaddr;
+        for (int frame = 0; frame < stack->count; frame++) {
+            if ((uintptr_t)stack->frames[frame] - start < library->dlpi_phdr[i].p_memsz)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The stand-in and GNUstep abort when they have no memory, which says nothing of aneb or a Mac. */
+static bool is_spared(void) {
+    if (!order->spares_frameworks)
+        return false;
+    call_stack stack;
+    stack.count = backtrace(stack.frames, sizeof stack.frames / sizeof *stack.frames);
+    return dl_iterate_phdr(is_framework_on_stack, &stack);
+}
+
 static bool allocation_fails(void) {
     return is_ordered(FAULT_ALLOCATION) &&
-           strcmp(program_invocation_short_name, order->program) == 0 &&
+           strcmp(program_invocation_short_name, order->program) == 0 && !is_spared() &&
            ++order->calls == order->failing_call && fail_with(ENOMEM);
 }
 

@@ -40,6 +40,7 @@ class Order(ctypes.Structure):
         ("kind", ctypes.c_int64),
         ("failing_call", ctypes.c_int64),
         ("calls", ctypes.c_int64),
+        ("spares_frameworks", ctypes.c_int64),
         ("program", ctypes.c_char * 64),
         ("cache", ctypes.c_char * 256),
     )
@@ -52,6 +53,7 @@ class Sweep:
         path.write_bytes(bytes(ctypes.sizeof(Order)))
         with path.open("r+b") as file:
             self.order = Order.from_buffer(mmap.mmap(file.fileno(), 0))
+        self.order.spares_frameworks = daemon.device == "ane"
         self.order.cache = os.fsencode(daemon.cache)
         daemon.env["ANEB_FAULT_ORDER"] = str(path)
         daemon.env["LD_PRELOAD"] = str(BUILD / "tests/lib/libfault_shim.so")

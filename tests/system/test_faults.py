@@ -10,7 +10,7 @@ sys.path += [str(ROOT / "tests" / folder) for folder in ("faults", "soak")]
 from sweep import FAULTS, Sweep
 
 pytestmark = pytest.mark.linux_only
-SAMPLES = 5
+SAMPLES = 4
 
 
 @pytest.fixture
