@@ -109,15 +109,26 @@ def pytest_configure() -> None:
     ct.utils._macos_version = lambda: MACOS_VERSION
 
 
+def parameter(item: pytest.Item, name: str) -> Any:
+    return getattr(getattr(item, "callspec", None), "params", {}).get(name)
+
+
 def precision_of(item: pytest.Item) -> str:
-    backend = getattr(getattr(item, "callspec", None), "params", {}).get("backend")
-    return str(getattr(backend, "precision", "fp32"))
+    return str(getattr(parameter(item, "backend"), "precision", "fp32"))
 
 
 def name_of(item: pytest.Item) -> str:
     return item.path.parent.name + item.nodeid.rpartition(".py")[2].partition("[")[0]
 
 
+def sample(cases: list[pytest.Item], count: int, seed: str) -> list[pytest.Item]:
+    """Also keeps a case of every `mode`, which is how some tests choose their op."""
+    shuffled = random.Random(seed).sample(cases, len(cases))
+    by_mode = {str(parameter(case, "mode")): case for case in reversed(shuffled)}
+    return list(dict.fromkeys([*shuffled[:count], *by_mode.values()]))
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     groups = defaultdict(list)
     for item in items:
@@ -125,8 +136,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
             groups[item.path.name, name_of(item), precision_of(item)].append(item)
     items.clear()
     for name, cases in groups.items():
-        chooser = random.Random(f"{config.getoption('seed')} {name}")
-        items += chooser.sample(cases, min(config.getoption("sample"), len(cases)))
+        items += sample(cases, config.getoption("sample"), f"{config.getoption('seed')} {name}")
     # Each conversion collects garbage, and would otherwise spend most of its time on these.
     gc.freeze()
 

@@ -5,13 +5,16 @@
 #define SIX "fp32[2,3] x = 1 2 3 4 5 6"
 #define SCATTER(type, name, mode)                                                                  \
     type "[2] " name " = scatter(data = x, indices = i, updates = u, mode = string(\"" mode "\"))" \
-                                                                                            ";"
+         ";"
 #define ALL_MODES(type)                                                                            \
     SCATTER(type, "a", "update")                                                                   \
-    SCATTER(type, "b", "add") SCATTER(type, "c", "sub") SCATTER(type, "d", "mul")                  \
-        SCATTER(type, "e", "div") SCATTER(type, "f", "max") SCATTER(type, "g", "min")
+    SCATTER(type, "b", "add")                                                                      \
+    SCATTER(type, "c", "sub") SCATTER(type, "d", "mul") SCATTER(type, "e", "div")                  \
+        SCATTER(type, "f", "max") SCATTER(type, "g", "min")
 
 static const snippet cases[] = {
+    {SIX "; int32[1] i = -1", "fp32[1,3] y = gather(x = x, indices = i);", "y = 0 0 0",
+     .opset = 17},
     {SIX "; int32[3] i = 1 0 -1",
      "fp32[3,3] y = gather(x = x, indices = i); fp32[2,3] z = gather(x = x, indices = i, axis = "
      "int32(1));",

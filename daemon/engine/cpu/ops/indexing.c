@@ -34,7 +34,8 @@ static const cpu_tensor *resolve_tuples(op_context *op, const cpu_tensor *indice
                                         const char *fault) {
     const cpu_tensor *places = op_tensor(op, MIL_INT32, shape);
     const cpu_tensor *are_inside = op_tensor(op, MIL_BOOL, &(cpu_shape){0});
-    resolution how = {*indexed, places->count, !fault};
+    /* From ios17 a negative index is out of range, but in ios18 Core ML wraps it all the same. */
+    resolution how = {*indexed, places->count, !fault && op_opset(op) != 17};
     op_add_step(op, &(op_step){resolve, PARAMETERS(how), .inputs = {indices},
                                .outputs = {places, are_inside}});
     if (fault)
