@@ -92,8 +92,9 @@ const cpu_tensor *op_overwrite(op_context *op, const cpu_tensor *base, const cpu
 
 /* indexing.c */
 
-/* Turns indices into places along an axis of that size. Negative ones count from the end, and those
- * out of range become -1; if `fault` is given, both fail the eval with those words instead. */
+/* Turns indices into places along an axis of that size. Negative ones count from the end, but not
+ * in ios17, and those out of range become -1; if `fault` is given, both fail the eval with those
+ * words instead. */
 const cpu_tensor *op_resolve(op_context *op, const cpu_tensor *indices, size_t size,
                              const char *fault);
 
