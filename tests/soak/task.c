@@ -68,9 +68,11 @@ static bool create_surface(task *work, size_t step) {
 static void create_plan(task *work, size_t step_count) {
     aneb_binding bindings[TASK_MOST_STEPS][2];
     aneb_step steps[TASK_MOST_STEPS];
+    /* With every step in place, it also shows if an eval that was cut short is run again. */
+    size_t surface_count = one_in(2) ? 1 : step_count;
     for (size_t i = 0; i < step_count; i++) {
-        bindings[i][0] = (aneb_binding){"x", work->surfaces[i]};
-        bindings[i][1] = (aneb_binding){"y", work->surfaces[(i + 1) % step_count]};
+        bindings[i][0] = (aneb_binding){"x", work->surfaces[i % surface_count]};
+        bindings[i][1] = (aneb_binding){"y", work->surfaces[(i + 1) % surface_count]};
         steps[i] = (aneb_step){work->models[i], bindings[i], 2};
     }
     went_well(aneb_plan_create(self.client, steps, step_count, &work->plan), "aneb_plan_create");
