@@ -4,6 +4,7 @@ On Linux the second goes through the stand-in, and needs tests/standin/with-stan
 """
 
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -20,6 +21,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "cpu_only: no device matters, or only the CPU can run it")
     config.addinivalue_line("markers", "ane_only: about the ane engine")
     config.addinivalue_line("markers", "linux_only: needs /proc or the like")
