@@ -93,7 +93,8 @@ static void keep_only_started_evals(void) {
 
 static void call_second_thread(int64_t now) {
     int64_t retry_at;
-    if (dispatch.active_threads < worker.device.concurrency &&
+    if (worker.scheduler.contenders.count > 1 &&
+        dispatch.active_threads < worker.device.concurrency &&
         scheduler_pick(&worker.scheduler, now, &retry_at))
         pthread_cond_signal(&dispatch.second_eval);
 }

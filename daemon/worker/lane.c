@@ -265,7 +265,7 @@ step *lane_begin_step(lane *queue, int64_t now) {
     if (!work->bound_link.owner)
         list_append(&subject->bound_steps, &work->bound_link, work);
     residency_touch(&worker.residency, &subject->slot, queue->owner.rank, now);
-    scheduler_start(&worker.scheduler, &queue->flow, now);
+    scheduler_start(&worker.scheduler, &queue->flow, subject->id, now);
     report_event(ANEB__TRACE_KIND__TRACE_KIND_QUEUE, subject, queue->owner.app, eval->ready_at, now,
                  CODE_OK);
     return work;

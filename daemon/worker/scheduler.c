@@ -17,6 +17,9 @@ enum {
  * doubles the wait of whoever comes next. */
 #define LONGEST_OVERLAPPED MILLISECOND
 #define CAUTION_TIME SECOND
+/* How much of its unusually slow steps an app is not charged for, in each second. */
+#define MOST_FORGIVEN (5 * MILLISECOND)
+#define LEAST_HICCUP (100 * MICROSECOND)
 
 /* One app's claim within one class. */
 typedef struct scheduler_share {
@@ -24,6 +27,8 @@ typedef struct scheduler_share {
     priority_class rank;
     uint32_t weight;
     int64_t virtual_time;
+    int64_t forgiven;
+    int64_t forgiven_in_second;
     size_t flow_count;
 } scheduler_share;
 
@@ -197,7 +202,7 @@ scheduler_flow *scheduler_pick(scheduler *policy, int64_t now, int64_t *retry_at
     return flow;
 }
 
-void scheduler_start(scheduler *policy, scheduler_flow *flow, int64_t now) {
+void scheduler_start(scheduler *policy, scheduler_flow *flow, uint32_t program_id, int64_t now) {
     assert(flow->state == FLOW_READY);
     scheduler_class *peers = class_of(policy, flow);
     if (peers->virtual_time < flow->share->virtual_time)
@@ -206,9 +211,27 @@ void scheduler_start(scheduler *policy, scheduler_flow *flow, int64_t now) {
      */
     advance(flow, flow->estimate);
     flow->turn = ++policy->turns;
+    flow->repeats_program = flow->program == program_id;
+    flow->program = program_id;
     flow->started_at = now;
     policy->running_count++;
     move(policy, flow, FLOW_RUNNING);
+}
+
+/* When a program takes far longer than it just did, the worker's thread was most likely kept off
+ * its core. Charged in full, 3 ms of that would cost one app among 256 most of a second's wait. */
+static int64_t fair_price(scheduler_flow *flow, int64_t time, int64_t now) {
+    scheduler_share *share = flow->share;
+    int64_t excess = time - flow->estimate;
+    if (!flow->repeats_program || excess <= flow->estimate + LEAST_HICCUP)
+        return time;
+    if (share->forgiven_in_second != now / SECOND)
+        share->forgiven = 0;
+    share->forgiven_in_second = now / SECOND;
+    int64_t left = MOST_FORGIVEN - share->forgiven;
+    int64_t forgiven = excess < left ? excess : left;
+    share->forgiven += forgiven;
+    return time - forgiven;
 }
 
 int64_t scheduler_finish(scheduler *policy, scheduler_flow *flow, int64_t now) {
@@ -218,8 +241,9 @@ int64_t scheduler_finish(scheduler *policy, scheduler_flow *flow, int64_t now) {
     int64_t time = now > from ? now - from : 0;
     policy->charged_until = from + time;
     policy->running_count--;
+    int64_t price = fair_price(flow, time, now);
     advance(flow, -flow->estimate);
-    charge(policy, flow, time);
+    charge(policy, flow, price);
 
     scheduler_class *peers = class_of(policy, flow);
     peers->owed -= time;
@@ -228,7 +252,7 @@ int64_t scheduler_finish(scheduler *policy, scheduler_flow *flow, int64_t now) {
     if (flow->share->rank == CLASS_INTERACTIVE)
         policy->cautious_until = now + CAUTION_TIME;
 
-    flow->estimate = time;
+    flow->estimate = price;
     flow->finished_at = now;
     move(policy, flow, flow->late_submissions < MOST_LATE_SUBMISSIONS ? FLOW_EXPECTED : FLOW_IDLE);
     return time;

@@ -1,5 +1,6 @@
 /* One client of a benchmark, for a model with the ports x and one output. It prints "ready", and
- * starts when a line arrives on standard input that gives the clock's time at which to stop.
+ * starts when a line arrives on standard input with two of the clock's times: when to begin to
+ * count, by which time every other client is under way too, and when to stop.
  *
  *   -d DEVICE  -t TRANSPORT  -p PRIORITY   as numbers from aneb.h
  *   -a APP     -w WEIGHT
@@ -90,7 +91,7 @@ static void run_pipelined(aneb_client *client, aneb_plan *plan, long depth, int6
         int64_t now = clock_now();
         if (now >= end)
             return;
-        timing_add(times, now - (int64_t)completion.tag);
+        timing_add(times, (int64_t)completion.tag, now);
         check(aneb_submit(plan, (uint64_t)now, 0));
     }
 }
@@ -103,7 +104,7 @@ static void run_in_turn(aneb_plan *plan, long burst, int64_t end, timing *times)
         int64_t after = clock_now();
         if (after >= end)
             return;
-        timing_add(times, after - before);
+        timing_add(times, before, after);
         if (burst)
             nanosleep(&(struct timespec){.tv_nsec = SHORTEST_PAUSE + random() % PAUSE_SPREAD},
                       NULL);
@@ -120,10 +121,11 @@ int main(int count, char **arguments) {
     aneb_plan *plan = make_plan(client, model, chosen.steps);
     puts("ready");
     fflush(stdout);
-    char line[32];
+    char line[64];
     require(fgets(line, sizeof line, stdin), "no time to stop at");
-    int64_t end = strtoll(line, NULL, 10);
-    timing times = timing_start();
+    char *rest;
+    timing times = timing_start(strtoll(line, &rest, 10));
+    int64_t end = strtoll(rest, NULL, 10);
     if (chosen.depth > 1)
         run_pipelined(client, plan, chosen.depth, end, &times);
     else

@@ -7,11 +7,11 @@
 #include "tests/bench/timing.h"
 
 enum {
-    MOST_TENSORS = 8
+    MOST_STEPS = 256
 };
 
 typedef struct {
-    engine_binding *binding;
+    engine_binding *bindings[MOST_STEPS];
     long steps;
 } workload;
 
@@ -20,21 +20,22 @@ static error_info error;
 static void run_steps(void *context) {
     const workload *work = context;
     for (long step = 0; step < work->steps; step++)
-        require(ane_engine.eval(work->binding, &error), error.message);
+        require(ane_engine.eval(work->bindings[step], &error), error.message);
 }
 
-static engine_binding *bind_first_function(const variant *source, engine_program *program) {
-    engine_buffer buffers[MOST_TENSORS];
-    require(source->functions->tensor_count <= MOST_TENSORS, "too many ports");
-    for (size_t i = 0; i < source->functions->tensor_count; i++) {
+/* As in client.c: a binding for each step, whose output is the next one's input. */
+static void bind_steps(engine_program *program, workload *work) {
+    engine_buffer buffers[3];
+    for (size_t i = 0; i < 2; i++) {
         iosurface memory;
         require(iosurface_create(ane_engine.tensor(program, 0, i).bytes, false, &memory, &error),
                 error.message);
         buffers[i] = (engine_buffer){memory.base, memory.bytes, memory.reference};
     }
-    engine_binding *binding;
-    require(ane_engine.bind(program, 0, buffers, &binding, &error), error.message);
-    return binding;
+    buffers[2] = buffers[0];
+    for (long step = 0; step < work->steps; step++)
+        require(ane_engine.bind(program, 0, &buffers[step % 2], &work->bindings[step], &error),
+                error.message);
 }
 
 int main(int count, char **arguments) {
@@ -46,7 +47,10 @@ int main(int count, char **arguments) {
                 variant_open(arguments[1], &source, &error) &&
                 ane_engine.load(&source, false, &program, &error),
             error.message);
-    workload work = {bind_first_function(&source, program), strtol(arguments[4], NULL, 10)};
+    workload work = {.steps = strtol(arguments[4], NULL, 10)};
+    require(work.steps <= MOST_STEPS && variant_tensor_count(&source) == 2,
+            "not a benchmark's model");
+    bind_steps(program, &work);
     timing_repeat(run_steps, &work, strtod(arguments[3], NULL));
     return EXIT_SUCCESS;
 }

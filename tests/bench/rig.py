@@ -15,6 +15,8 @@ DEVICES = {"ane": 1, "cpu": 2}
 INTERACTIVE = ("-p", 1)
 ON_SOCKET = ("-t", 1)
 SECONDS = 0.5
+WARM_UP_NS = 30_000_000
+STARTING_NS = 1_000_000  # For each client.
 
 
 def tool(name, *arguments, **run):
@@ -46,9 +48,10 @@ class Rig:
             running = [stack.enter_context(self._start(*client)) for client in clients]
             for process in running:
                 assert process.stdout.readline() == "ready\n"
-            end = time.monotonic_ns() + int(seconds * 1e9)
+            begin = time.monotonic_ns() + WARM_UP_NS + len(running) * STARTING_NS
+            end = begin + int(seconds * 1e9)
             for process in running:
-                print(end, file=process.stdin, flush=True)
+                print(begin, end, file=process.stdin, flush=True)
             return [json.loads(process.stdout.readline()) for process in running]
 
     def alone(self, *client, seconds=SECONDS):

@@ -13,18 +13,20 @@ void give_up(const char *message) {
     exit(EXIT_FAILURE);
 }
 
-timing timing_start(void) {
-    timing times = {.samples = malloc(MOST_SAMPLES * sizeof(int64_t)), .started_at = clock_now()};
+timing timing_start(int64_t at) {
+    timing times = {.samples = malloc(MOST_SAMPLES * sizeof(int64_t)), .started_at = at};
     require(times.samples, "out of memory");
     return times;
 }
 
-void timing_add(timing *times, int64_t duration) {
+void timing_add(timing *times, int64_t began, int64_t ended) {
+    if (ended < times->started_at)
+        return;
     size_t place = times->count++;
     if (place >= MOST_SAMPLES)
         place = (size_t)random() % times->count;
     if (place < MOST_SAMPLES)
-        times->samples[place] = duration;
+        times->samples[place] = ended - began;
 }
 
 static int compare(const void *first, const void *second) {
@@ -46,14 +48,12 @@ void timing_report(timing *times) {
 }
 
 void timing_repeat(void (*operation)(void *context), void *context, double seconds) {
-    for (int64_t end = clock_now() + WARM_UP; clock_now() < end;)
-        operation(context);
-    timing times = timing_start();
+    timing times = timing_start(clock_now() + WARM_UP);
     int64_t end = times.started_at + (int64_t)(seconds * SECOND);
-    for (int64_t before = times.started_at; before < end;) {
+    for (int64_t before = clock_now(); before < end;) {
         operation(context);
         int64_t after = clock_now();
-        timing_add(&times, after - before);
+        timing_add(&times, before, after);
         before = after;
     }
     timing_report(&times);

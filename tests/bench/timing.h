@@ -12,10 +12,11 @@ typedef struct {
     int64_t started_at;
 } timing;
 
-timing timing_start(void);
+/* Only what ends after this time will count. */
+timing timing_start(int64_t at);
 
 /* Once there are very many, a random old one makes way, so memory stays flat. */
-void timing_add(timing *times, int64_t duration);
+void timing_add(timing *times, int64_t began, int64_t ended);
 
 /* Prints "count", "rate", "p50_us" and "p99_us", and frees the samples. */
 void timing_report(timing *times);

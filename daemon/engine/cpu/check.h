@@ -1,4 +1,4 @@
-/* Type inference for the importer: what the cpu engine would make of a function, without running it.
+/* Type inference for the importer: what the cpu engine makes of a function, without running it.
  * Link the target `cpu_engine`. No BLAS is loaded and no thread is started. */
 #pragma once
 

@@ -16,13 +16,18 @@ static int64_t later(int64_t first, int64_t second) {
     return first > second ? first : second;
 }
 
+static int64_t next_cost(const simulated_client *client) {
+    bool is_slow = client->slow_every && (client->evals + 1) % client->slow_every == 0;
+    return client->cost + (is_slow ? client->slowness : 0);
+}
+
 static void finish(world *state, simulated_client *client) {
     int64_t measured = scheduler_finish(&state->policy, &client->flow, state->now);
-    if (measured != client->cost)
-        ck_abort_msg("an eval of %lld ns was charged %lld", (long long)client->cost,
-                     (long long)measured);
-    client->device_time += client->cost;
-    state->result.busy_time += client->cost;
+    int64_t cost = next_cost(client);
+    if (measured != cost)
+        ck_abort_msg("an eval of %lld ns was charged %lld", (long long)cost, (long long)measured);
+    client->device_time += cost;
+    state->result.busy_time += cost;
     client->ends_at = 0;
     client->evals++;
     bool rests = client->burst && client->evals % client->burst == 0;
@@ -39,8 +44,8 @@ static void start(world *state, simulated_client *client) {
     if (state->policy.running_count > 0 && client->rank > state->last_started->rank)
         ck_abort_msg("a lower class went in behind a higher one");
     state->result.overlaps += state->policy.running_count > 0;
-    scheduler_start(&state->policy, &client->flow, state->now);
-    state->device_free_at = later(state->device_free_at, state->now) + client->cost;
+    scheduler_start(&state->policy, &client->flow, 1, state->now);
+    state->device_free_at = later(state->device_free_at, state->now) + next_cost(client);
     state->last_started = client;
     client->ends_at = state->device_free_at;
     client->next_at = NEVER;

@@ -13,6 +13,8 @@ typedef struct {
     int64_t thinking; /* From a result to the next submission. 0: it keeps evals queued. */
     int64_t next_at;  /* Its first submission. */
     int64_t rest;
+    int64_t slow_every; /* Each such eval takes longer, by `slowness`. */
+    int64_t slowness;
 
     scheduler_flow flow;
     int64_t ends_at;

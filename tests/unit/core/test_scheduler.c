@@ -114,6 +114,23 @@ START_TEST(holding_the_device_is_paid_for) {
     ck_assert_int_ge(clients[1].device_time, SECOND - 2 * MILLISECOND);
 }
 
+START_TEST(a_rare_slow_eval_is_forgiven_and_a_habit_is_not) {
+    simulated_client clients[MOST_CLIENTS];
+    for (uint32_t i = 0; i < MOST_CLIENTS; i++)
+        clients[i] = flood(i, CLASS_DEFAULT, 100 * MICROSECOND);
+    clients[0].slow_every = 1000;
+    clients[0].slowness = 5 * MILLISECOND;
+    simulate(clients, MOST_CLIENTS, 1, 2 * SECOND);
+    ck_assert_int_le(clients[0].longest_wait, 2 * MILLISECOND);
+
+    simulated_client pair[] = {flood(0, CLASS_DEFAULT, 100 * MICROSECOND),
+                               flood(1, CLASS_DEFAULT, 100 * MICROSECOND)};
+    pair[0].slow_every = 2;
+    pair[0].slowness = 5 * MILLISECOND;
+    simulation_result result = simulate(pair, 2, 1, 5 * SECOND);
+    ck_assert_double_eq_tol(share(&pair[0], result), 0.5, 0.005);
+}
+
 START_TEST(idleness_earns_no_credit) {
     simulated_client clients[] = {flood(0, CLASS_DEFAULT, MILLISECOND),
                                   flood(1, CLASS_DEFAULT, MILLISECOND)};
@@ -148,6 +165,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_burst_waits_for_one_eval_of_a_flood, 0, 2);
     tcase_add_test(tests, the_device_stops_waiting_for_a_slow_client);
     tcase_add_test(tests, holding_the_device_is_paid_for);
+    tcase_add_test(tests, a_rare_slow_eval_is_forgiven_and_a_habit_is_not);
     tcase_add_test(tests, idleness_earns_no_credit);
     tcase_add_test(tests, only_short_evals_overlap_and_not_after_interactive_work);
 }

@@ -9,8 +9,9 @@
 #define ALL_MODES(type)                                                                            \
     SCATTER(type, "a", "update")                                                                   \
     SCATTER(type, "b", "add")                                                                      \
-    SCATTER(type, "c", "sub") SCATTER(type, "d", "mul") SCATTER(type, "e", "div")                  \
-        SCATTER(type, "f", "max") SCATTER(type, "g", "min")
+    SCATTER(type, "c", "sub")                                                                      \
+    SCATTER(type, "d", "mul")                                                                      \
+    SCATTER(type, "e", "div") SCATTER(type, "f", "max") SCATTER(type, "g", "min")
 
 static const snippet cases[] = {
     {SIX "; int32[1] i = -1", "fp32[1,3] y = gather(x = x, indices = i);", "y = 0 0 0",
