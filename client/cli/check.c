@@ -115,14 +115,7 @@ static int check(const command_line *line) {
     json_t *blocking = list_refused(findings, true, NULL);
     json_object_set_new(report, "doubtful_ops", list_refused(findings, false, blocking));
     json_object_set_new(report, "blocking_ops", blocking);
-    if (line->json) {
-        print_json(report);
-        return EXIT_DONE;
-    }
-    report_warn(report);
-    print_report(report);
-    json_decref(report);
-    return EXIT_DONE;
+    return report_show(line, report, print_report);
 }
 
 const command check_command = {

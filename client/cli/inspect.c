@@ -161,14 +161,7 @@ static int inspect(const command_line *line) {
     json_t *report;
     if (!importer_report(line, "inspect", &report, &error))
         return report_error(&error);
-    if (line->json) {
-        print_json(report);
-        return EXIT_DONE;
-    }
-    report_warn(report);
-    print_report(report);
-    json_decref(report);
-    return EXIT_DONE;
+    return report_show(line, report, print_report);
 }
 
 const command inspect_command = {

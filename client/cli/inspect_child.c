@@ -127,9 +127,20 @@ const char *report_text(const json_t *object, const char *key) {
     return text ? text : "";
 }
 
-void report_warn(const json_t *report) {
+static void report_warn(const json_t *report) {
     const json_t *warnings = json_object_get(report, "warnings");
     for (size_t i = 0; i < json_array_size(warnings); i++)
         print_notice(STYLE_WARNING, "warning", "%s",
                      escape(json_string_value(json_array_get(warnings, i))).text);
+}
+
+int report_show(const command_line *line, json_t *report, void (*print)(const json_t *report)) {
+    if (line->json) {
+        print_json(report);
+        return EXIT_DONE;
+    }
+    report_warn(report);
+    print(report);
+    json_decref(report);
+    return EXIT_DONE;
 }

@@ -16,5 +16,6 @@ bool importer_report(const command_line *line, const char *action, json_t **out,
 /* A member that is a string; "" if it is anything else. */
 const char *report_text(const json_t *object, const char *key);
 
-/* Prints the report's "warnings" to stderr. */
-void report_warn(const json_t *report);
+/* Prints the report as JSON, or its warnings to stderr and the rest with `print`; then frees it.
+ * Returns the exit code. */
+int report_show(const command_line *line, json_t *report, void (*print)(const json_t *report));

@@ -30,7 +30,8 @@
 
 enum {
     MOST_DOUBLINGS = 8,
-    MOST_FAILED_OPENS = 3
+    MOST_FAILED_OPENS = 3,
+    MOST_FAILED_REOPENS = 9
 };
 
 static void start_worker(device *unit);
@@ -167,7 +168,9 @@ static bool is_hopeless(const worker_process *worker, int status, int signal, er
     if (worker->has_opened || (signal == SIGKILL && !worker->is_killed))
         return false;
     bool said_why = worker->ending.code != CODE_OK && !worker->is_killed;
-    if (!said_why && !worker->is_killed && ++unit->failed_opens < MOST_FAILED_OPENS)
+    /* Giving up ends the sessions that have lanes, so for their sake even a clear no is retried. */
+    unsigned most = unit->lanes.count > 0 ? MOST_FAILED_REOPENS : said_why ? 1 : MOST_FAILED_OPENS;
+    if (!worker->is_killed && ++unit->failed_opens < most)
         return false;
     if (!said_why)
         error_set(cause, CODE_UNAVAILABLE, "%s while opening the device; run `aneb doctor`",

@@ -1,7 +1,13 @@
 """Public models that others made, against results that others recorded or NumPy works out."""
 
+import json
+import re
+import struct
+
 import numpy as np
 import pytest
+from programs import mixed
+from wire import name_of, size_of
 
 # The ANE's results differ from exact ones in ways that these tolerances do not allow for.
 cpu_only = pytest.mark.cpu_only
@@ -182,3 +188,42 @@ def test_small_programs_give_exact_results(run, entry):
     outputs = run(pattern, *options, **inputs)
     for name, values in expected.items():
         assert outputs[name].tolist() == np.asarray(values).tolist()
+
+
+BLOB = re.compile(
+    r'<(fp16|int8), ?\[([\d, ]+)\]>\(BLOBFILE\(\D*?@model_path/(.+?)"\), ?\D+64\((\d+)'
+)
+
+
+def with_made_up_weights(text):
+    """The program's files, and its weights in the order of the text."""
+    files, weights = {"model.mil": text.encode()}, []
+    for dtype, shape, path, offset in BLOB.findall(text):
+        values = np.random.default_rng(len(weights)).integers(-1, 2, json.loads(f"[{shape}]"))
+        weights.append((values / 32).astype("<f2") if dtype == "fp16" else values.astype("i1"))
+        at, data = int(offset), weights[-1].tobytes()
+        header = struct.pack(
+            "<IIQQ40x", 0xDEADBEEF, 1 if dtype == "fp16" else 4, len(data), at + 64
+        )
+        files[path] = files.get(path, struct.pack("<II", 1, 2)).ljust(at, b"\0") + header + data
+    return files, weights
+
+
+@cpu_only
+@pytest.mark.parametrize("entry", ["hand-qkv", "hand-sdpa-fwd", "hand-rwkv", "hand-w8a8"])
+def test_hand_written_programs_run_on_made_up_weights(daemon, corpus, entry):
+    files, weights = with_made_up_weights((corpus / entry / "model.mil").read_text())
+    session = daemon.connect()
+    model = session.load(files)
+    plan, surfaces = session.bind(model)
+    inputs = [port for port in model.ports if name_of("Role", port.role) == "input"]
+    for port in inputs:
+        x = normal(*port.shape).astype(name_of("Dtype", port.dtype))
+        session.write(surfaces[port.name], x)
+    session.eval(plan)
+    for number, port in enumerate(model.ports[len(inputs) :]):
+        chunk = {"surface": surfaces[port.name], "length": min(size_of(port), 1 << 20)}
+        found = np.frombuffer(session.call(surface_read=chunk), name_of("Dtype", port.dtype))
+        assert np.isfinite(found).all() and found.any()
+        if entry == "hand-qkv":
+            assert_near_peak(found, mixed(weights[number][:, :, 0, 0], x).ravel(), 0.01)

@@ -212,3 +212,14 @@ def test_a_full_device_means_evict_then_recycle_once_then_busy(daemon, standin):
         session.load(adder(output="y_standin_load_busy"))
     assert daemon.device_status()["restarts"] == 1
     assert works(session, model)
+
+
+def test_handles_outlive_a_new_worker_that_cannot_open_the_device_at_first(daemon, standin):
+    session = daemon.connect()
+    model = session.load(adder())
+    assert works(session, model)
+    standin.set(self_test="exposed", load="busy")
+    daemon.kill_worker()
+    wait_until(lambda: daemon.device_status()["restarts"] >= 2)
+    standin.set(load=None)
+    assert works(session, model)
