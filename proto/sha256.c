@@ -5,13 +5,6 @@
 
 #include <stdio.h>
 
-bool sha256_of_bytes(const void *bytes, size_t size, uint8_t out[SHA256_BYTES], error_info *error) {
-    SHA256_CTX state;
-    return (SHA256_Init(&state) && SHA256_Update(&state, bytes, size) &&
-            SHA256_Final(out, &state)) ||
-           FAIL(error, CODE_INTERNAL, "libcrypto cannot compute SHA-256");
-}
-
 bool sha256_of_file(const char *path, uint8_t out[SHA256_BYTES], uint64_t *size,
                     error_info *error) {
     FILE *file = fopen(path, "rbe");

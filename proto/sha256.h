@@ -12,8 +12,6 @@ enum {
     SHA256_TEXT_SIZE = 2 * SHA256_BYTES + 1
 };
 
-bool sha256_of_bytes(const void *bytes, size_t size, uint8_t out[SHA256_BYTES], error_info *error);
-
 /* Reads the file in blocks, and also gives its size. */
 bool sha256_of_file(const char *path, uint8_t out[SHA256_BYTES], uint64_t *size, error_info *error);
 

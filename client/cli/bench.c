@@ -3,7 +3,6 @@
 #include "client/cli/interrupt.h"
 #include "client/cli/measure.h"
 #include "client/cli/model.h"
-#include "client/cli/observer.h"
 #include "client/cli/scheduling.h"
 #include "client/cli/terminal.h"
 #include "client/cli/workload.h"

@@ -8,7 +8,6 @@
 #include "client/cli/doctor_checks.h"
 #include "client/cli/memory.h"
 #include "client/cli/sibling.h"
-#include "client/cli/terminal.h"
 #include "proto/clock.h"
 #include "proto/framework.h"
 #include "proto/iosurface.h"

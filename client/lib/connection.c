@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "client/lib/boundary.h"
-
 /* Room to decode a reply that is not kept, so that polling does not allocate. */
 typedef struct {
     alignas(max_align_t) uint8_t bytes[2048];

@@ -5,7 +5,6 @@
 
 #include "daemon/broker/cache_thread.h"
 #include "daemon/broker/lane.h"
-#include "daemon/os/json.h"
 #include "daemon/os/memory.h"
 #include "daemon/os/process.h"
 #include "proto/text.h"

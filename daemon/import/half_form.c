@@ -43,7 +43,8 @@ static bool suits(mil_operation *operation, void *context) {
     return !has_single(operation->outputs, operation->output_count);
 }
 
-bool half_form_suits(mil_program *program, const mil_function *function) {
+/* Whether the function uses float32 for nothing but casts at its ports. */
+static bool function_suits(mil_program *program, const mil_function *function) {
     const mil_block *body = &function->body;
     bool *is_port = arena_allocate(&program->arena, function->variable_count, sizeof *is_port);
     for (size_t i = 0; i < body->input_count; i++)
@@ -57,7 +58,7 @@ bool half_form_exists(const normal_program *normal) {
     bool has_port = false;
     for (size_t i = 0; i < normal->program->function_count; i++) {
         const mil_function *function = normal->program->functions[i];
-        if (!half_form_suits(normal->program, function))
+        if (!function_suits(normal->program, function))
             return false;
         has_port = has_port || has_single_port(&function->body);
     }

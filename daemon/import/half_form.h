@@ -4,10 +4,7 @@
 
 #include "daemon/import/normalise.h"
 
-/* Whether the function uses float32 for nothing but such casts. True if it uses none. */
-bool half_form_suits(mil_program *program, const mil_function *function);
-
-/* Whether all functions are so, and one has a float32 port. */
+/* Whether all functions use float32 for nothing but such casts, and one has a float32 port. */
 bool half_form_exists(const normal_program *normal);
 
 /* Rewrites the program into that form. The ports keep their symbols. */

@@ -85,11 +85,6 @@ static bool find_product(const mil_operation *operation, product *out) {
            (int64_t)mil_type_count(&result->type) == out->batches * out->columns * out->outputs;
 }
 
-bool optimize_applies(const mil_operation *operation) {
-    product found;
-    return find_product(operation, &found);
-}
-
 static void transpose(char *out, const char *in, size_t rows, size_t columns, size_t size) {
     for (size_t first = 0; first < rows; first += TILE) {
         for (size_t column = 0; column < columns; column++) {

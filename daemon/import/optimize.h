@@ -4,9 +4,6 @@
 
 #include "daemon/mil/mil.h"
 
-/* Whether the op is a linear or matmul that would be rewritten: one of its factors is a single
- * uncompressed constant matrix, and all its shapes are known. */
-bool optimize_applies(const mil_operation *operation);
-
-/* Types must have been inferred and checked. */
+/* Rewrites each linear or matmul whose shapes are all known, and one of whose factors is a single
+ * uncompressed constant matrix. Types must have been inferred and checked. */
 void optimize_products(mil_program *program, mil_function *function);

@@ -36,8 +36,10 @@ static Aneb__Reply__BodyCase ask(visitor *self, const Aneb__Request *request) {
 
 static void load_model(visitor *self) {
     uint8_t hash[SHA256_BYTES];
-    error_info error;
-    sha256_of_bytes(program, strlen(program), hash, &error);
+    sha256_state state;
+    sha256_start(&state);
+    sha256_add(&state, program, strlen(program));
+    sha256_finish(&state, hash);
     Aneb__Upload upload = ANEB__UPLOAD__INIT;
     upload.sha256 = (ProtobufCBinaryData){sizeof hash, hash};
     upload.size = strlen(program);

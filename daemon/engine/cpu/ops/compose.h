@@ -110,16 +110,6 @@ const cpu_tensor *op_scatter(op_context *op, const cpu_tensor *data, const cpu_t
 
 /* reduction.c */
 
-typedef enum {
-    REDUCE_SUM,
-    REDUCE_PRODUCT,
-    REDUCE_MAXIMUM,
-    REDUCE_MINIMUM
-} reduction_kind;
-
-/* The axes in the mask stay, with size 1. */
-const cpu_tensor *op_reduce(op_context *op, const cpu_tensor *x, unsigned axes,
-                            reduction_kind kind);
 cpu_shape shape_without(const cpu_shape *shape, unsigned axes);
 
 /* sorting.c */

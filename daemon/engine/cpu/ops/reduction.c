@@ -9,6 +9,13 @@ enum {
     REDUCTION_WIDTH = 256
 };
 
+typedef enum {
+    REDUCE_SUM,
+    REDUCE_PRODUCT,
+    REDUCE_MAXIMUM,
+    REDUCE_MINIMUM
+} reduction_kind;
+
 typedef struct {
     axis_split split;
     map_kernel *combine;
@@ -80,8 +87,9 @@ static const cpu_tensor *reduce_span(op_context *op, const cpu_tensor *x, size_t
     return out;
 }
 
-const cpu_tensor *op_reduce(op_context *op, const cpu_tensor *x, unsigned axes,
-                            reduction_kind kind) {
+/* The axes in the mask stay, with size 1. */
+static const cpu_tensor *op_reduce(op_context *op, const cpu_tensor *x, unsigned axes,
+                                   reduction_kind kind) {
     for (size_t first = 0; first < x->shape.rank; first++) {
         size_t end = first;
         while (axes >> end & 1)
