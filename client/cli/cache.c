@@ -62,7 +62,7 @@ static void print_verdicts(const json_t *program) {
     }
 }
 
-static void print_list(const json_t *programs) {
+static void print_list(const json_t *answer) {
     static const table_column columns[] = {
         {.heading = "ID"},
         {"NAME", .elastic = true},
@@ -73,11 +73,10 @@ static void print_list(const json_t *programs) {
         {0},
     };
     table rows = {.columns = columns};
+    const json_t *programs = json_object_get(answer, "programs");
     size_t count = json_array_size(programs);
-    double bytes = 0;
     for (size_t i = 0; i < count; i++) {
         const json_t *program = json_array_get(programs, i);
-        bytes += member_number(program, "bytes");
         table_add(&rows, "%.*s", SHORT_ID, member_text(program, "id"));
         table_add(&rows, "%s", member_text(program, "name"));
         table_add(&rows, "%s", format_bytes(member_number(program, "bytes")).text);
@@ -88,7 +87,8 @@ static void print_list(const json_t *programs) {
     }
     if (count > 0)
         table_print(&rows);
-    printf("%zu program%s, %s.\n", count, plural(count), format_bytes(bytes).text);
+    printf("%zu program%s, %s.\n", count, plural(count),
+           format_bytes(member_number(answer, "bytes")).text);
     for (size_t i = 0; i < count; i++)
         print_verdicts(json_array_get(programs, i));
 }
@@ -111,7 +111,7 @@ static void print_text(Aneb__CacheAction action, const json_t *answer) {
     const char *id = member_text(answer, "id");
     switch (action) {
     case ANEB__CACHE_ACTION__CACHE_ACTION_LIST:
-        print_list(json_object_get(answer, "programs"));
+        print_list(answer);
         break;
     case ANEB__CACHE_ACTION__CACHE_ACTION_VERIFY:
         print_damage(answer);

@@ -93,11 +93,16 @@ void cache_close(cache *store) {
     *store = (cache){.lock = -1};
 }
 
+int64_t cache_bytes(cache *store) {
+    return database_number(
+        &store->index,
+        "SELECT (SELECT total(size) FROM files) + (SELECT total(bytes) FROM variants)", "");
+}
+
 bool cache_count(cache *store, cache_totals *out) {
     database *index = &store->index;
     out->programs = database_number(index, "SELECT count(*) FROM programs", "");
-    out->bytes = database_number(
-        index, "SELECT (SELECT total(size) FROM files) + (SELECT total(bytes) FROM variants)", "");
+    out->bytes = cache_bytes(store);
     out->quarantined = database_number(index,
                                        "SELECT count(DISTINCT program) FROM verdicts JOIN variants "
                                        "ON key = variant WHERE state = 'quarantined'",

@@ -48,6 +48,9 @@ void cache_heal(cache *store);
 /* Writes "<cache>/<area>/<name>" and returns it. Safe on any thread. */
 const char *cache_path(const cache *store, const char *area, const char *name, path_buffer out);
 
+/* A file that programs share counts once. A failure is left for database_check(). */
+int64_t cache_bytes(cache *store);
+
 bool cache_count(cache *store, cache_totals *out);
 
 /* What is held is not evicted. `name` is a file's hash, a program's id or a variant's key. */

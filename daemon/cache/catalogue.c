@@ -54,7 +54,9 @@ json_t *cache_list(cache *store, error_info *error) {
         "");
     while (database_row(&store->index, row))
         json_array_append_new(programs, describe_program(store, row));
-    return unless_failed(store, json_pack("{so}", "programs", programs), error);
+    json_int_t bytes = cache_bytes(store);
+    json_t *answer = json_pack("{so sI}", "programs", programs, "bytes", bytes);
+    return unless_failed(store, answer, error);
 }
 
 void cache_set_pinned(cache *store, const char *id, bool pinned) {

@@ -25,6 +25,18 @@ def test_pinned_programs_outlast_a_prune(daemon):
 
 
 @pytest.mark.cpu_only
+def test_the_listed_total_counts_shared_weights_once(daemon, home):
+    weights = small_integers(1, (128, 128))
+    for width in (32, 64):
+        daemon.aneb("compile", save(mixer(weights, width), home / str(width)))
+    listing = daemon.aneb_json("cache", "ls")
+    shared = len(mixer(weights)["weights/w.bin"])
+    assert listing["bytes"] == sum(program["bytes"] for program in listing["programs"]) - shared
+    total = daemon.aneb("cache", "ls").stdout.splitlines()[-1].rstrip(".")
+    assert f"Cache: {total} of" in daemon.aneb("status").stdout
+
+
+@pytest.mark.cpu_only
 def test_cache_verify_exits_1_on_damage(daemon, home):
     program = mixer(small_integers(1, (8, 8)))
     daemon.aneb("compile", save(program, home / "victim"))
