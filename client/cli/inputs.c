@@ -6,6 +6,7 @@
 
 #include "client/cli/element.h"
 #include "client/cli/memory.h"
+#include "proto/places.h"
 
 static bool is_input(const char *text) {
     const char *equals = strchr(text, '=');
@@ -103,12 +104,19 @@ static bool open_file(input_file *input, const aneb_port *port, model_session *s
     return true;
 }
 
+/* zsh, the Mac's shell, leaves the ~ in NAME=~/FILE as it is. */
+static char *expand_home(const char *path) {
+    if (strncmp(path, "~/", strlen("~/")) == 0)
+        return format_string("%s%s", places_home(), path + 1);
+    return format_string("%s", path);
+}
+
 static bool add_input(input_list *inputs, const char *text, const aneb_function *function,
                       model_session *session, error_info *error) {
     const char *equals = strchr(text, '=');
     input_file *input = &inputs->files[inputs->count++];
     input->port = format_string("%.*s", (int)(equals - text), text);
-    input->path = equals + 1;
+    input->path = expand_home(equals + 1);
     const aneb_port *port = find_port(function, input->port, error);
     if (!port)
         return false;
@@ -177,6 +185,7 @@ bool inputs_read(const input_list *inputs, workload *work, error_info *error) {
 void inputs_close(input_list *inputs) {
     for (size_t i = 0; i < inputs->count; i++) {
         free(inputs->files[i].port);
+        free(inputs->files[i].path);
         if (inputs->files[i].file)
             fclose(inputs->files[i].file);
     }

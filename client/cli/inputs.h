@@ -9,7 +9,7 @@ extern const command_option input_option;
 
 typedef struct {
     char *port;
-    const char *path;
+    char *path;
     FILE *file;
     npy_header header;
 } input_file;

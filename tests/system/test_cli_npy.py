@@ -56,6 +56,14 @@ def test_every_dtype_order_and_version_gives_the_same(daemon, home, port):
         np.testing.assert_array_equal(output(daemon, name), array.real, str(array.dtype))
 
 
+def test_an_input_in_the_home_folder_needs_no_help_from_the_shell(daemon, home):
+    model = copier(home / "model", {"x": ((2,), "int32")})
+    np.save(home / "x.npy", [3, 4])
+    words = ["run", model, "-i", "x=~/x.npy", "-o", home / "new/out"]
+    daemon.aneb(*words, env={**daemon.env, "HOME": str(home)})
+    assert output(daemon, "x").tolist() == [3, 4]
+
+
 def test_floats_round_as_numpy_does_and_files_are_as_numpy_writes_them(daemon, home):
     random = np.random.default_rng(2)
     doubles = random.uniform(-1, 1, (3, 20000)) * 2.0 ** random.integers(-26, 16, (3, 20000))
