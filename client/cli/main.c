@@ -55,6 +55,9 @@ int main(int count, char **arguments) {
         complete(count - 2, arguments + 2);
         return EXIT_DONE;
     }
+    static char help_flag[] = "--help";
+    if (count > 1 && strcmp(arguments[1], "help") == 0)
+        arguments[1] = help_flag;
     command_line line;
     int status;
     if (command_line_parse(&line, count, arguments, &status))

@@ -163,11 +163,11 @@ static void print_help(void) {
             printf(" [%s]", row->initial);
         putchar('\n');
     }
-    puts("  --help, --version");
+    puts("  -h, --help, --version");
 }
 
 static void take_option(int option) {
-    if (option == OPTION_HELP) {
+    if (option == OPTION_HELP || option == 'h') {
         print_help();
         exit(EXIT_SUCCESS);
     }
@@ -193,7 +193,7 @@ void settings_read(int count, char **arguments) {
         options[i] = (struct option){table[i].name, argument, NULL, i};
         assign_from_environment(&table[i]);
     }
-    for (int option; (option = getopt_long(count, arguments, "", options, NULL)) != -1;)
+    for (int option; (option = getopt_long(count, arguments, "h", options, NULL)) != -1;)
         take_option(option);
     if (optind < count) {
         fprintf(stderr, "anebd: \"%s\" is not an option; see `anebd --help`\n", arguments[optind]);

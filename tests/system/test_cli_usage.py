@@ -39,6 +39,12 @@ def test_wrong_usage_exits_2_and_names_the_fault(unstarted):
     assert not unstarted.socket.exists()
 
 
+def test_help_comes_however_it_is_asked_for(unstarted):
+    assert unstarted.aneb("help").stdout.startswith("Usage: aneb COMMAND")
+    assert unstarted.aneb("help", "run").stdout.startswith("Usage: aneb run")
+    assert subprocess.check_output([BIN / "anebd", "-h"], text=True).startswith("Usage: anebd")
+
+
 def test_watching_never_starts_a_daemon(unstarted, home):
     for words in ("status", "status --json", "top", "stop", "trace", "app kick a"):
         result = unstarted.aneb(*words.split(), status=3, cwd=home)
