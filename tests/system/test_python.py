@@ -105,6 +105,8 @@ def test_mistakes_get_errors_that_name_them(daemon, home):
         (lambda: model(x=[[1], [2, 3]]), aneb.InvalidArgument, '"x"'),
         (lambda: aneb.load(ADDER, "gpu"), aneb.InvalidArgument, "auto, ane, cpu"),
         (lambda: aneb.load(ADDER, shapes={"x": [-1]}), aneb.InvalidArgument, "sizes"),
+        (lambda: aneb.load(ADDER, shapes={"x": 128}), aneb.InvalidArgument, "sizes"),
+        (lambda: aneb.load(ADDER, shapes=(1, 128)), aneb.InvalidArgument, "by name"),
         (lambda: aneb.load(ADDER, function="f"), aneb.NotFound, "main"),
         (lambda: aneb.load(7), aneb.InvalidArgument, "not int"),
         (lambda: aneb.load(home / "absent"), aneb.NotFound, "absent"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from ctypes import c_uint64
 from typing import Any
 
@@ -18,7 +18,9 @@ Shapes = Mapping[str, Sequence[int]]
 
 
 def _shape(name: str, axes: Sequence[int]) -> Any:
-    if not all(hasattr(axis, "__index__") and 0 <= axis < 1 << 63 for axis in axes):
+    if not isinstance(axes, Collection) or not all(
+        hasattr(axis, "__index__") and 0 <= axis < 1 << 63 for axis in axes
+    ):
         raise InvalidArgument(f'the shape of "{name}" must be a list of sizes, but is {axes}')
     return Shape(c_text(name), len(axes), array_of(c_uint64, axes))
 

@@ -47,6 +47,8 @@ class Model:
         shapes: Shapes,
         abandoned: threading.Event | None,
     ) -> None:
+        if not isinstance(shapes, Mapping):
+            raise InvalidArgument(f'shapes go by name, as in {{"x": (1, 128)}}, not {shapes}')
         self._session = session
         self._loader = loader
         self._shapes = dict(shapes)
