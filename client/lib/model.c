@@ -1,6 +1,5 @@
 #include "client/lib/model.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

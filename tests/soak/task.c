@@ -1,7 +1,5 @@
 #include "tests/soak/task.h"
 
-#include <stdlib.h>
-
 #include "tests/soak/client.h"
 
 enum {

@@ -1,5 +1,4 @@
 /* The parts of the ane engine that need no framework: encodings, layouts and errors. */
-#include <stdio.h>
 #include <string.h>
 
 #include "daemon/engine/ane/api.h"

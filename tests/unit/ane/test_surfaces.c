@@ -1,5 +1,4 @@
 /* IOSurfaces across processes, and the energy meter, on the stand-in. */
-#include <math.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
