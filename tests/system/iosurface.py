@@ -3,12 +3,17 @@
 import ctypes
 import sys
 
+import pytest
+from binding import LOADABLE, NOT_LOADABLE
+
 FRAMEWORK = "/System/Library/Frameworks/IOSurface.framework/IOSurface"
 UTF8, SINT64 = 0x08000100, 4
 
 
 class OwnSurface:
     def __init__(self, size, is_global=True):
+        if not LOADABLE:
+            pytest.skip(NOT_LOADABLE)
         self._library = ctypes.CDLL(FRAMEWORK if sys.platform == "darwin" else "libIOSurface.so")
         callbacks = [
             self._address(f"kCFTypeDictionary{part}CallBacks") for part in ("Key", "Value")

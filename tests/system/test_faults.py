@@ -4,12 +4,16 @@ import random
 import sys
 
 import pytest
+from binding import SANITIZED
 from harness import ROOT
 
 sys.path += [str(ROOT / "tests" / folder) for folder in ("faults", "soak")]
 from sweep import FAULTS, Sweep
 
-pytestmark = pytest.mark.linux_only
+pytestmark = [
+    pytest.mark.linux_only,
+    pytest.mark.skipif(bool(SANITIZED), reason="it replaces the allocator, as a sanitizer does"),
+]
 SAMPLES = 4
 
 
