@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from binding import SANITIZED
 from harness import wait_until
 from iosurface import OwnSurface
 from programs import SHAPE, adder, mixed, mixer, small_integers, tensor, text
@@ -142,14 +143,15 @@ def test_a_request_is_built_once_a_plan(daemon, standin):
 
 def test_one_client_runs_a_thousand_programs(daemon):
     """It keeps more handles than the device has slots."""
+    count = 210 if SANITIZED else 1000  # Starting a sanitized importer is ten times as slow.
     session = daemon.connect()
     first, *_ = [check_adder(session, amount) for amount in range(1, 201)]
-    for amount in range(201, 1001):
+    for amount in range(201, count + 1):
         session.free(check_adder(session, amount).handle)
     x = small_integers(0)
     np.testing.assert_array_equal(session.run(first, x=x)["y"], x + 1)
     status = daemon.device_status()
-    assert (status["compiles"], status["errors"], status["restarts"]) == (1000, 0, 0)
+    assert (status["compiles"], status["errors"], status["restarts"]) == (count, 0, 0)
 
 
 @pytest.mark.parametrize("options", [[], ["--ane-in-memory"]], ids=["client", "in-memory"])
