@@ -17,6 +17,8 @@
 #define LANE_PATIENCE MILLISECOND
 /* How soon a cancellation or a deadline is noticed while an eval waits for a load. */
 #define LOAD_WAIT_INTERVAL (5 * MILLISECOND)
+/* A client that has been coming straight back is worth spinning for while it wakes up. */
+#define PROMPT_CLIENT_SPIN (200 * MICROSECOND)
 
 enum {
     OWN_DOORBELL_KEY = 0
@@ -162,8 +164,9 @@ static void *run_evals(void *post) {
         int64_t retry_at;
         scheduler_flow *flow = scheduler_pick(&worker.scheduler, now, &retry_at);
         if (flow) {
+            int64_t spin_time = flow->late_submissions == 0 ? PROMPT_CLIENT_SPIN : SPIN_TIME;
             now = run_step(*(const board_post *)post, flow->owner, now);
-            spin_until = now + SPIN_TIME;
+            spin_until = now + spin_time;
             continue;
         }
         if (any_awaits_load && retry_at == NEVER)

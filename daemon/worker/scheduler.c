@@ -85,6 +85,14 @@ void scheduler_leave(scheduler *policy, scheduler_flow *flow) {
     quit_share(policy, flow);
 }
 
+/* Once the device has stood idle, nobody is still waiting for what anyone used before. */
+static void settle_if_idle(scheduler *policy, scheduler_class *peers, int64_t now) {
+    if (policy->running_count == 0 && peers->ready_count == 0 &&
+        now - policy->charged_until > SCHEDULER_HOLD &&
+        peers->virtual_time < peers->highest_virtual_time)
+        peers->virtual_time = peers->highest_virtual_time;
+}
+
 void scheduler_offer(scheduler *policy, scheduler_flow *flow, int64_t submitted_at) {
     assert(flow->state != FLOW_RUNNING);
     if (flow->state == FLOW_READY)
@@ -93,6 +101,7 @@ void scheduler_offer(scheduler *policy, scheduler_flow *flow, int64_t submitted_
         flow->late_submissions = 0;
     else if (flow->late_submissions < MOST_LATE_SUBMISSIONS)
         flow->late_submissions++;
+    settle_if_idle(policy, class_of(policy, flow), submitted_at);
     catch_up(policy, flow);
     move(policy, flow, FLOW_READY);
 }
@@ -239,6 +248,9 @@ int64_t scheduler_finish(scheduler *policy, scheduler_flow *flow, int64_t now) {
     int64_t from =
         flow->started_at > policy->charged_until ? flow->started_at : policy->charged_until;
     int64_t time = now > from ? now - from : 0;
+    /* If the one ahead has not reported yet, its thread is late: the device has run both. */
+    if (policy->running_count > 1 && flow->turn == policy->turns)
+        time /= 2;
     policy->charged_until = from + time;
     policy->running_count--;
     int64_t price = fair_price(flow, time, now);
@@ -246,6 +258,8 @@ int64_t scheduler_finish(scheduler *policy, scheduler_flow *flow, int64_t now) {
     charge(policy, flow, price);
 
     scheduler_class *peers = class_of(policy, flow);
+    if (peers->highest_virtual_time < flow->share->virtual_time)
+        peers->highest_virtual_time = flow->share->virtual_time;
     peers->owed -= time;
     if (!flow->runs_on_floor && peers->owed < 0)
         peers->owed = 0;

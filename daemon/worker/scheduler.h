@@ -48,6 +48,7 @@ typedef struct {
 typedef struct {
     int64_t virtual_time;
     int64_t owed; /* Device time earned by waiting behind higher classes. */
+    int64_t highest_virtual_time;
     size_t ready_count;
 } scheduler_class;
 

@@ -131,6 +131,28 @@ START_TEST(a_rare_slow_eval_is_forgiven_and_a_habit_is_not) {
     ck_assert_double_eq_tol(share(&pair[0], result), 0.5, 0.005);
 }
 
+START_TEST(two_evals_that_report_out_of_order_split_their_time) {
+    static scheduler policy;
+    static scheduler_flow flows[2];
+    for (uint32_t i = 0; i < 2; i++) {
+        scheduler_join(&policy, &flows[i], i, CLASS_DEFAULT, 1);
+        scheduler_offer(&policy, &flows[i], SECOND);
+        scheduler_start(&policy, &flows[i], 1, SECOND);
+    }
+    ck_assert_int_eq(scheduler_finish(&policy, &flows[1], SECOND + 200), 100);
+    ck_assert_int_eq(scheduler_finish(&policy, &flows[0], SECOND + 210), 110);
+}
+
+START_TEST(use_before_the_device_stood_idle_is_not_held_against_an_app) {
+    simulated_client clients[] = {flood(0, CLASS_DEFAULT, 50 * MILLISECOND),
+                                  flood(1, CLASS_DEFAULT, MILLISECOND)};
+    clients[0].thinking = SECOND;
+    clients[1].next_at = SECOND + 45 * MILLISECOND;
+    simulate(clients, 2, 1, SECOND + 200 * MILLISECOND);
+    ck_assert_uint_eq(clients[0].evals, 2);
+    ck_assert_int_le(clients[0].longest_wait, MILLISECOND);
+}
+
 START_TEST(idleness_earns_no_credit) {
     simulated_client clients[] = {flood(0, CLASS_DEFAULT, MILLISECOND),
                                   flood(1, CLASS_DEFAULT, MILLISECOND)};
@@ -166,6 +188,8 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, the_device_stops_waiting_for_a_slow_client);
     tcase_add_test(tests, holding_the_device_is_paid_for);
     tcase_add_test(tests, a_rare_slow_eval_is_forgiven_and_a_habit_is_not);
+    tcase_add_test(tests, two_evals_that_report_out_of_order_split_their_time);
+    tcase_add_test(tests, use_before_the_device_stood_idle_is_not_held_against_an_app);
     tcase_add_test(tests, idleness_earns_no_credit);
     tcase_add_test(tests, only_short_evals_overlap_and_not_after_interactive_work);
 }
