@@ -55,7 +55,7 @@ def row(figure, device):
 
     bounds = [f"≥ {figure.least}"] * (figure.least is not None)
     bounds += [f"≤ {figure.most}"] * (figure.most is not None)
-    value = f"{figure.value:.4g}" if 1 <= figure.value < 1.1 else f"{figure.value:.3g}"
+    value = f"{figure.value:.4f}" if 1 <= figure.value < 1.1 else f"{figure.value:.3g}"
     cells = [figure.name, ENGINES[device], value + ("" if is_met(figure) else " MISSED")]
     cells += [", ".join(bounds), times(figure.measured), times(figure.baseline)]
     return f"| {' | '.join(cells)} |"
