@@ -4,7 +4,7 @@
 
 #include <protobuf-c/protobuf-c.h>
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 enum {
     PROTOCOL_VERSION = 1,

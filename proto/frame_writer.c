@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "proto/socket.h"
+#include "proto/system/socket.h"
 
 typedef struct queued_frame {
     struct queued_frame *next;

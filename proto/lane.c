@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-#include "proto/socket.h"
+#include "proto/system/socket.h"
 
 /* How long before an eval's expected end an early waker rises, and how long after it gives up. The
  * lead covers the timer's slack as well as the wake-up. */

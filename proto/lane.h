@@ -5,9 +5,9 @@
  * result, so arm only before sleeping, or when telling a caller that nothing is ready. */
 #pragma once
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 #include "proto/lane_layout.h"
-#include "proto/spinner.h"
+#include "proto/system/spinner.h"
 
 typedef struct {
     /* Set these three, and zero the rest. The memory is sizeof(lane_memory) bytes. */

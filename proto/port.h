@@ -2,8 +2,8 @@
 #pragma once
 
 #include "aneb.pb-c.h"
-#include "proto/error.h"
-#include "proto/tensor.h"
+#include "proto/base/error.h"
+#include "proto/base/tensor.h"
 
 /* The two names that a program's main file can have in an offer. */
 #define MAIN_FILE_MIL "model.mil"

@@ -36,7 +36,7 @@ else()
   set(ANEB_CPU x86)
 endif()
 
-# Includes are written from the root: "proto/error.h". Generated headers go by their bare names.
+# Includes are written from the root: "proto/base/error.h". Generated headers go by their bare names.
 set(ANEB_GENERATED "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${ANEB_GENERATED}")
 include_directories("${PROJECT_SOURCE_DIR}")

@@ -1,5 +1,16 @@
 # Shorthands for the kinds of target that several folders declare.
 
+# aneb_sources(VARIABLE FOLDER...): the folders' C files, less main.c and other platforms' files.
+function(aneb_sources variable)
+  list(TRANSFORM ARGN APPEND "/*.c" OUTPUT_VARIABLE patterns)
+  file(GLOB files CONFIGURE_DEPENDS ${patterns})
+  set(others darwin linux arm64 x86)
+  list(REMOVE_ITEM others ${ANEB_OS} ${ANEB_CPU})
+  list(JOIN others "|" others)
+  list(FILTER files EXCLUDE REGEX "(/main|_(${others}))\\.c$")
+  set(${variable} ${files} PARENT_SCOPE)
+endfunction()
+
 # aneb_protobuf(TARGET NAME [LIBRARY...]): a library generated from proto/NAME.proto.
 function(aneb_protobuf target name)
   set(outputs "${ANEB_GENERATED}/${name}.pb-c.c" "${ANEB_GENERATED}/${name}.pb-c.h")

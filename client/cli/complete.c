@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "client/cli/command.h"
+#include "client/cli/support/command.h"
 
 typedef struct {
     const command *chosen;

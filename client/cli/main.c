@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "client/cli/command.h"
 #include "client/cli/complete.h"
+#include "client/cli/support/command.h"
 
 extern const command run_command, compile_command, bench_command, verify_command;
 extern const command status_command, top_command, trace_command, app_command, cache_command;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aneb.h"
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 /* This thread's error, which aneb_last_error() shows. */
 error_info *last_error(void);

@@ -6,10 +6,10 @@
 #include "client/lib/events.h"
 #include "client/lib/forks.h"
 #include "client/lib/launch.h"
-#include "proto/iosurface.h"
-#include "proto/places.h"
-#include "proto/socket.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
+#include "proto/system/iosurface.h"
+#include "proto/system/places.h"
+#include "proto/system/socket.h"
 
 /* launchd may wait ten seconds before it starts a daemon again. */
 #define WELCOME_TIMEOUT (15 * SECOND)

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "client/lib/job.h"
-#include "proto/poller.h"
-#include "proto/socket.h"
+#include "proto/system/poller.h"
+#include "proto/system/socket.h"
 
 /* A doorbell's key is its queue's index. */
 enum {

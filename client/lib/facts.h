@@ -3,7 +3,7 @@
 
 #include "aneb.h"
 #include "aneb.pb-c.h"
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 aneb_model_info *facts_of_model(const Aneb__Model *model, error_info *error);
 aneb_signature *facts_of_program(const Aneb__Program *program, error_info *error);

@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "proto/places.h"
-#include "proto/socket.h"
+#include "proto/system/places.h"
+#include "proto/system/socket.h"
 
 #define DAEMON "anebd"
 #define IDLE_SECONDS "60"

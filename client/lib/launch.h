@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <spawn.h>
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 /* Runs `anebd --detach` to its end, and returns false if it could not be run. If it ran and
  * complained, `error` is set all the same. The paths are as in aneb_connect_options. */

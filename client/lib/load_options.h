@@ -3,7 +3,7 @@
 
 #include "aneb.h"
 #include "aneb.pb-c.h"
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 Aneb__Load *load_options_copy(const aneb_load_options *given, error_info *error);
 

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "proto/base/text.h"
 #include "proto/port.h"
-#include "proto/text.h"
 
 #define MANIFEST "Manifest.json"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"

@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "aneb.h"
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 typedef struct {
     bool is_program_id; /* If so, the rest is unset. */

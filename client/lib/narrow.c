@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "aneb.h"
-#include "proto/half.h"
+#include "proto/base/half.h"
 
 /* Bits of floats. 65520 is the first that rounds past float16's largest number. */
 #define MAGNITUDE_MASK 0x7fffffffU

@@ -4,7 +4,7 @@
 
 #include "client/lib/connection.h"
 #include "client/lib/source.h"
-#include "proto/sha256.h"
+#include "proto/base/sha256.h"
 
 enum {
     OFFER_WINDOW = 4 /* Chunks on their way: enough to keep both sides busy. */

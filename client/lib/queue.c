@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 
 #include "client/lib/boundary.h"
-#include "proto/shm.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
+#include "proto/system/shm.h"
 
 /* An eval's request id holds its queue's index above its position in the lane. */
 enum {

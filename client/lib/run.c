@@ -5,8 +5,8 @@
 
 #include "client/lib/model.h"
 #include "client/lib/narrow.h"
-#include "proto/half.h"
-#include "proto/tensor.h"
+#include "proto/base/half.h"
+#include "proto/base/tensor.h"
 
 struct runner {
     aneb_plan *plan;

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "client/lib/boundary.h"
+#include "proto/base/text.h"
 #include "proto/port.h"
-#include "proto/text.h"
 
 #define MODEL_PATH_PREFIX "@model_path/"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "client/lib/model.h"
-#include "proto/shm.h"
+#include "proto/system/shm.h"
 
 static bool map(aneb_surface *surface, const pending_call *call, error_info *error) {
     const Aneb__Surface *wire = call->reply->surface;

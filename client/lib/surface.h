@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/lib/client.h"
-#include "proto/iosurface.h"
-#include "proto/tensor.h"
+#include "proto/base/tensor.h"
+#include "proto/system/iosurface.h"
 
 struct aneb_surface {
     aneb_client *client;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "client/lib/boundary.h"
-#include "proto/tensor.h"
+#include "proto/base/tensor.h"
 
 enum {
     ALIGNMENT = 64,

@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "daemon/broker/child.h"
-#include "daemon/broker/device.h"
-#include "daemon/broker/lane.h"
-#include "daemon/broker/listener.h"
-#include "daemon/broker/maintenance.h"
-#include "daemon/broker/quota.h"
-#include "daemon/broker/session.h"
+#include "daemon/broker/clients/listener.h"
+#include "daemon/broker/clients/quota.h"
+#include "daemon/broker/clients/session.h"
+#include "daemon/broker/loading/maintenance.h"
+#include "daemon/broker/objects/lane.h"
+#include "daemon/broker/workers/device.h"
 #include "daemon/os/log.h"
 
 #define DRAIN_TIME (5 * SECOND)

@@ -6,8 +6,8 @@
 
 #include "daemon/broker/settings.h"
 #include "daemon/os/list.h"
-#include "proto/clock.h"
-#include "proto/error.h"
+#include "proto/base/error.h"
+#include "proto/system/clock.h"
 
 typedef enum {
     BROKER_SERVING,

@@ -7,16 +7,16 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "daemon/broker/app.h"
 #include "daemon/broker/cache_thread.h"
-#include "daemon/broker/listener.h"
+#include "daemon/broker/clients/app.h"
+#include "daemon/broker/clients/listener.h"
 #include "daemon/os/activation.h"
 #include "daemon/os/json.h"
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
-#include "proto/places.h"
-#include "proto/socket.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
+#include "proto/system/places.h"
+#include "proto/system/socket.h"
 
 /* How long to wait for the locks of a daemon that is not answering: it may be starting or ending.
  * One that was started for a client outwaits a whole drain. */

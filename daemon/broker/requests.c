@@ -2,18 +2,18 @@
 
 #include <unistd.h>
 
-#include "daemon/broker/app.h"
-#include "daemon/broker/evals.h"
-#include "daemon/broker/history.h"
-#include "daemon/broker/load.h"
-#include "daemon/broker/maintenance.h"
-#include "daemon/broker/model.h"
-#include "daemon/broker/plan.h"
-#include "daemon/broker/resolve.h"
-#include "daemon/broker/status.h"
-#include "daemon/broker/surface.h"
-#include "daemon/broker/trace.h"
-#include "daemon/broker/upload.h"
+#include "daemon/broker/clients/app.h"
+#include "daemon/broker/loading/load.h"
+#include "daemon/broker/loading/maintenance.h"
+#include "daemon/broker/loading/resolve.h"
+#include "daemon/broker/loading/upload.h"
+#include "daemon/broker/objects/evals.h"
+#include "daemon/broker/objects/model.h"
+#include "daemon/broker/objects/plan.h"
+#include "daemon/broker/objects/surface.h"
+#include "daemon/broker/report/history.h"
+#include "daemon/broker/report/status.h"
+#include "daemon/broker/report/trace.h"
 
 /* Unanswered requests may hold this many frames' worth of memory. */
 enum {

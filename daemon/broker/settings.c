@@ -10,7 +10,7 @@
 
 #include "daemon/os/json.h"
 #include "daemon/os/log.h"
-#include "proto/clock.h"
+#include "proto/system/clock.h"
 
 enum {
     EXIT_USAGE = 2,

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #include "daemon/os/table.h"
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 typedef struct {
     sqlite3 *connection;

@@ -9,8 +9,8 @@
  * Nothing that the importer wrote ever changes or moves: Apple's cache goes by path and date. */
 #pragma once
 
-#include "proto/error.h"
-#include "proto/tensor.h"
+#include "proto/base/error.h"
+#include "proto/base/tensor.h"
 
 #define VARIANT_DESCRIPTION_FILE "description.pb"
 #define VARIANT_PROGRAM_FOLDER "program"

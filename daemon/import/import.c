@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "daemon/engine/variant.h"
-#include "daemon/import/half_form.h"
-#include "daemon/import/source.h"
-#include "daemon/import/weight_plan.h"
+#include "daemon/import/passes/half_form.h"
+#include "daemon/import/read/source.h"
+#include "daemon/import/write/weight_plan.h"
 #include "daemon/mil/print.h"
 #include "daemon/mil/weights.h"
 #include "daemon/os/files.h"

@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/import/check/report.h"
 #include "daemon/import/import.h"
 #include "daemon/import/memory_cap.h"
-#include "daemon/import/report.h"
-#include "daemon/import/scan.h"
-#include "daemon/import/source.h"
+#include "daemon/import/read/scan.h"
+#include "daemon/import/read/source.h"
 #include "daemon/os/build_id.h"
 #include "daemon/os/memory.h"
 #include "daemon/os/process.h"

@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
+#include "proto/system/clock.h"
 
 static uint64_t most_bytes;
 static void (*on_exceeded)(void);

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 /* All zero is an empty arena. */
 typedef struct {

@@ -7,7 +7,7 @@
 #include "daemon/mil/arena.h"
 #include "daemon/mil/type.h"
 #include "daemon/mil/value.h"
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 enum {
     MIL_MAX_NESTING = 32,   /* Of blocks within blocks, and of types within types. */

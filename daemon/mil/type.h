@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "proto/tensor.h"
+#include "proto/base/tensor.h"
 
 enum {
     MIL_MAX_RANK = TENSOR_MAX_RANK,

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "proto/half.h"
+#include "proto/base/half.h"
 
 enum {
     BF16_FRACTION_BITS = 7,

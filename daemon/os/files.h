@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 typedef char path_buffer[PATH_MAX];
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "daemon/os/memory.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 void json_never_fail(void) {
     json_set_alloc_funcs(allocate, free);

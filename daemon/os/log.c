@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "daemon/os/files.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 enum {
     LOG_FILE_LIMIT = 1 << 20

@@ -1,7 +1,7 @@
 /* The log: one line an event on standard error, with control characters escaped. */
 #pragma once
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 typedef enum {
     LOG_LEVEL_ERROR,

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 #define NEVER_NULL __attribute__((returns_nonnull))
 

@@ -1,6 +1,6 @@
 #include "daemon/os/modified.h"
 
-#include "proto/clock.h"
+#include "proto/system/clock.h"
 
 int64_t modified_time(const struct stat *status) {
     return status->st_mtim.tv_sec * SECOND + status->st_mtim.tv_nsec;

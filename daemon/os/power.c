@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "daemon/os/log.h"
-#include "proto/core_foundation.h"
+#include "proto/system/core_foundation.h"
 
 #define ENERGY_GROUP "Energy Model"
 #define CHANNEL_PREFIX "ANE"

@@ -8,7 +8,7 @@
 #include <sys/event.h>
 #include <unistd.h>
 
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 static void *await_parent(void *unused) {
     (void)unused;

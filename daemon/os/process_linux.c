@@ -9,7 +9,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 void process_follow_parent(void) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "daemon/os/files.h"
-#include "proto/sha256.h"
+#include "proto/base/sha256.h"
 
 #define SEAL_SUFFIX ".seal"
 

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "proto/clock.h"
+#include "proto/system/clock.h"
 
 enum {
     BOARD_APPS = 8192,

@@ -7,9 +7,9 @@
 #include "daemon/worker/lane.h"
 #include "daemon/worker/report.h"
 #include "daemon/worker/usage.h"
-#include "proto/poller.h"
-#include "proto/socket.h"
-#include "proto/spinner.h"
+#include "proto/system/poller.h"
+#include "proto/system/socket.h"
+#include "proto/system/spinner.h"
 
 /* While there is work, sleeping lanes' doorbells are checked no more often than this. */
 #define DOORBELL_INTERVAL (20 * MICROSECOND)

@@ -2,7 +2,7 @@
  * engine takes two at once, a second thread is woken only when there is a second to run. */
 #pragma once
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 bool dispatch_start(error_info *error);
 

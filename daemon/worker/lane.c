@@ -9,9 +9,9 @@
 #include "daemon/worker/loader.h"
 #include "daemon/worker/report.h"
 #include "daemon/worker/usage.h"
-#include "proto/poller.h"
-#include "proto/shm.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
+#include "proto/system/poller.h"
+#include "proto/system/shm.h"
 
 enum {
     /* Each sleep allows one ring. These cover any that were meant for an earlier worker. */

@@ -17,8 +17,8 @@
 #include "daemon/worker/interface.h"
 #include "daemon/worker/loader.h"
 #include "daemon/worker/report.h"
-#include "proto/shm.h"
-#include "proto/socket.h"
+#include "proto/system/shm.h"
+#include "proto/system/socket.h"
 
 enum {
     EXIT_USAGE = 2

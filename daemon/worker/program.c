@@ -8,7 +8,7 @@
 #include "daemon/worker/dispatch.h"
 #include "daemon/worker/loader.h"
 #include "daemon/worker/report.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 typedef struct {
     list_link link;

@@ -11,7 +11,7 @@
 
 #include "daemon/os/list.h"
 #include "daemon/os/table.h"
-#include "proto/clock.h"
+#include "proto/system/clock.h"
 
 #define SCHEDULER_HOLD (500 * MICROSECOND)
 

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "daemon/os/memory.h"
-#include "proto/shm.h"
+#include "proto/system/shm.h"
 
 static surface *new_surface(uint64_t bytes, bool is_iosurface) {
     surface *memory = allocate(sizeof *memory);

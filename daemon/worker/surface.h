@@ -3,7 +3,7 @@
 
 #include "daemon/engine/staging.h"
 #include "daemon/worker/worker.h"
-#include "proto/iosurface.h"
+#include "proto/system/iosurface.h"
 
 typedef struct {
     surface_facts facts;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/engine/engine.h"
-#include "proto/iosurface.h"
+#include "proto/system/iosurface.h"
 #include "tests/bench/timing.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "proto/clock.h"
+#include "proto/system/clock.h"
 
 typedef struct {
     int64_t *samples;

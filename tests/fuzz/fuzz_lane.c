@@ -13,9 +13,9 @@
 #include "daemon/worker/interface.h"
 #include "daemon/worker/lane.h"
 #include "proto/lane.h"
-#include "proto/poller.h"
-#include "proto/shm.h"
-#include "proto/socket.h"
+#include "proto/system/poller.h"
+#include "proto/system/shm.h"
+#include "proto/system/socket.h"
 
 enum {
     HOSTILE = 1,

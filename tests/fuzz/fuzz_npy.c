@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/cli/memory.h"
-#include "client/cli/npy.h"
+#include "client/cli/models/npy.h"
+#include "client/cli/support/memory.h"
 
 /* In the product, a port's size bounds what is read. */
 enum {

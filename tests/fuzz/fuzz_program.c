@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "daemon/engine/cpu/program.h"
-#include "daemon/import/normalise.h"
+#include "daemon/import/passes/normalise.h"
 #include "daemon/mil/parse.h"
 #include "daemon/os/memory.h"
 

@@ -6,7 +6,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "proto/sha256.h"
+#include "proto/base/sha256.h"
 #include "tests/fuzz/live_broker.h"
 
 enum {

@@ -8,14 +8,14 @@
 
 #include "daemon/broker/broker.h"
 #include "daemon/broker/cache_thread.h"
-#include "daemon/broker/device.h"
-#include "daemon/broker/maintenance.h"
-#include "daemon/broker/session.h"
+#include "daemon/broker/clients/session.h"
+#include "daemon/broker/loading/maintenance.h"
 #include "daemon/broker/settings.h"
+#include "daemon/broker/workers/device.h"
 #include "daemon/os/json.h"
 #include "daemon/os/log.h"
-#include "proto/clock.h"
-#include "proto/socket.h"
+#include "proto/system/clock.h"
+#include "proto/system/socket.h"
 
 static char folder[] = "/tmp/aneb-fuzz-XXXXXX";
 

@@ -5,14 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/import/half_form.h"
-#include "daemon/import/report.h"
-#include "daemon/import/scan.h"
+#include "daemon/import/check/report.h"
+#include "daemon/import/passes/half_form.h"
+#include "daemon/import/read/scan.h"
 #include "daemon/mil/parse.h"
 #include "daemon/mil/print.h"
 #include "daemon/os/files.h"
 #include "daemon/os/memory.h"
-#include "proto/text.h"
+#include "proto/base/text.h"
 
 enum {
     MOST_OPERATIONS = 1000

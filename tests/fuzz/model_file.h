@@ -1,7 +1,7 @@
 /* What the fuzzers of the importer share. A broken promise aborts. */
 #pragma once
 
-#include "daemon/import/source.h"
+#include "daemon/import/read/source.h"
 
 /* A folder that is removed at exit. */
 const char *scratch_folder(void);

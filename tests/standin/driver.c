@@ -6,7 +6,7 @@
 
 #include "daemon/mil/parse.h"
 #include "daemon/os/memory.h"
-#include "proto/clock.h"
+#include "proto/system/clock.h"
 #include "tests/standin/arithmetic.h"
 #include "tests/standin/state.h"
 #include "tests/standin/timing.h"

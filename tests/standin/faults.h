@@ -1,7 +1,7 @@
 /* Failures in Apple's manner: those that the stand-in is told to have, and its own. */
 #pragma once
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 #include "tests/standin/controls.h"
 
 #define ENGINE_DOMAIN "com.apple.appleneuralengine"

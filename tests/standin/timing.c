@@ -6,7 +6,7 @@
 #include <sys/prctl.h>
 #include <time.h>
 
-#include "proto/clock.h"
+#include "proto/system/clock.h"
 #include "tests/standin/state.h"
 
 enum {

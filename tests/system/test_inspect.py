@@ -158,7 +158,7 @@ def test_check_gives_lines_cures_doubts_and_a_verdict(unstarted, home):
 
 
 def test_the_manual_names_every_rule():
-    source = (ROOT / "daemon/import/constraints.c").read_text()
+    source = (ROOT / "daemon/import/check/constraints.c").read_text()
     rules = re.findall(r'\{"([\w-]+)",\s+EFFECT_', source)
     manual = (ROOT / "docs/writing-programs.md").read_text()
     assert set(RULES) <= set(rules)

@@ -1,7 +1,7 @@
 /* What the framework says about this machine. */
 #pragma once
 
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 typedef struct {
     char chip[64]; /* Such as "Apple M3 (h15g)". */

@@ -11,7 +11,7 @@
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
 #include "import.pb-c.h"
-#include "proto/framework.h"
+#include "proto/system/framework.h"
 
 enum {
     /* The framework lets two evals in at once and makes a third wait. */

@@ -6,7 +6,7 @@
 #include "daemon/engine/ane/failure.h"
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
-#include "proto/clock.h"
+#include "proto/system/clock.h"
 
 /* Powering down takes the engine up to 15 ms, in which it cancels the evals that arrive. */
 enum {

@@ -11,8 +11,8 @@
 #include "daemon/engine/ane/engine.h"
 #include "daemon/engine/ane/self_test.h"
 #include "daemon/os/memory.h"
-#include "proto/framework.h"
-#include "proto/iosurface.h"
+#include "proto/system/framework.h"
+#include "proto/system/iosurface.h"
 
 #define CLASS_PREFIX "_ANE"
 

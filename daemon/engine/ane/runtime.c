@@ -1,6 +1,6 @@
 #include "daemon/engine/ane/runtime.h"
 
-#include "proto/framework.h"
+#include "proto/system/framework.h"
 
 runtime_functions runtime;
 

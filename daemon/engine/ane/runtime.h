@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #include "daemon/engine/ane/guard.h"
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 /* A class is an object too. NULL is nil, which answers every message with zero. */
 typedef void *object;

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "proto/framework.h"
+#include "proto/system/framework.h"
 
 static implementation (*look_up)(object receiver, selector name);
 static guard_function *guard;

@@ -4,7 +4,7 @@
 
 #include "daemon/engine/ane/trial.h"
 #include "daemon/os/memory.h"
-#include "proto/half.h"
+#include "proto/base/half.h"
 
 /* The texts below have these sizes written out. */
 enum {

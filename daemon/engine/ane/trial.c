@@ -7,7 +7,7 @@
 #include "daemon/os/files.h"
 #include "daemon/os/memory.h"
 #include "import.pb-c.h"
-#include "proto/iosurface.h"
+#include "proto/system/iosurface.h"
 
 #define TOLERANCE 0.01F
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/mil/mil.h"
-#include "proto/tensor.h"
+#include "proto/base/tensor.h"
 
 typedef struct cpu_program cpu_program;
 typedef struct cpu_binding cpu_binding;

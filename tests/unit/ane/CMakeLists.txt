@@ -14,7 +14,7 @@ if(NOT APPLE)
 
   # `aneb` as a Mac has it, so that what it tells launchd is tested here too.
   aneb_test_program(aneb_for_launchd
-    SOURCES "${PROJECT_SOURCE_DIR}/client/cli/service_darwin.c"
+    SOURCES "${PROJECT_SOURCE_DIR}/client/cli/machine/service_darwin.c"
             "$<FILTER:$<TARGET_OBJECTS:aneb>,EXCLUDE,service_linux>"
     LIBRARIES "$<TARGET_PROPERTY:aneb,LINK_LIBRARIES>")
 endif()

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/engine/engine.h"
-#include "proto/iosurface.h"
+#include "proto/system/iosurface.h"
 #include "tests/unit/unit.h"
 
 #define REQUIRE(call) ck_assert_msg(call, "%s", rig_error.message)

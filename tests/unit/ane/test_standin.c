@@ -1,5 +1,5 @@
 /* The stand-in has the traps that it claims, or the tests that avoid them would show nothing. */
-#include "proto/clock.h"
+#include "proto/system/clock.h"
 #include "tests/unit/ane/rig.h"
 
 #define RELU "func main<ios18>(T x) { T y = relu(x = x); } -> (y);"

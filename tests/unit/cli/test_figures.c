@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "client/cli/element.h"
-#include "client/cli/histogram.h"
-#include "client/cli/terminal.h"
+#include "client/cli/support/element.h"
+#include "client/cli/support/histogram.h"
+#include "client/cli/support/terminal.h"
 #include "tests/unit/cli/suites.h"
 
 static int ascending(const void *first, const void *second) {

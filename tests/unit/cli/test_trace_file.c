@@ -1,4 +1,4 @@
-#include "client/cli/trace_file.h"
+#include "client/cli/daemon/trace_file.h"
 #include "tests/unit/cli/suites.h"
 
 static void add_eval(trace_file *trace, uint64_t start_ns, uint64_t duration_ns) {

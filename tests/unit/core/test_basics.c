@@ -4,9 +4,9 @@
 
 #include "daemon/os/table.h"
 #include "daemon/worker/board.h"
-#include "proto/half.h"
-#include "proto/tensor.h"
-#include "proto/text.h"
+#include "proto/base/half.h"
+#include "proto/base/tensor.h"
+#include "proto/base/text.h"
 #include "tests/unit/unit.h"
 
 START_TEST(halves_round_to_nearest_even) {

@@ -3,7 +3,7 @@
 
 #include "aneb.pb-c.h"
 #include "proto/frame.h"
-#include "proto/socket.h"
+#include "proto/system/socket.h"
 #include "tests/unit/unit.h"
 
 static int ends[2];

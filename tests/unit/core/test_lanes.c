@@ -10,8 +10,8 @@
 #include "daemon/worker/interface.h"
 #include "daemon/worker/lane.h"
 #include "proto/lane.h"
-#include "proto/shm.h"
-#include "proto/socket.h"
+#include "proto/system/shm.h"
+#include "proto/system/socket.h"
 #include "tests/unit/unit.h"
 
 enum {

@@ -8,7 +8,7 @@
 
 #include "daemon/mil/parse.h"
 #include "daemon/os/memory.h"
-#include "proto/half.h"
+#include "proto/base/half.h"
 
 /* One of the parts between semicolons. */
 typedef struct {

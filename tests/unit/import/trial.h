@@ -2,7 +2,7 @@
  * `fp16[2, 3]` is short for `tensor<fp16, [2, 3]>`. */
 #pragma once
 
-#include "daemon/import/normalise.h"
+#include "daemon/import/passes/normalise.h"
 #include "daemon/os/files.h"
 #include "import.pb-c.h"
 #include "tests/unit/unit.h"

@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "proto/shm.h"
-#include "proto/socket.h"
+#include "proto/system/shm.h"
+#include "proto/system/socket.h"
 #include "tests/unit/library/suites.h"
 
 static error_info error;

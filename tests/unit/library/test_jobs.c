@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "proto/sha256.h"
+#include "proto/base/sha256.h"
 #include "tests/unit/library/folder.h"
 #include "tests/unit/library/peer.h"
 #include "tests/unit/library/suites.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/engine/cpu/kernels/kernel.h"
-#include "proto/error.h"
+#include "proto/base/error.h"
 
 /* Element (row, column) is data[row * stride + column], or data[column * stride + row] if the
  * matrix is transposed. The stride is at least the length of what lies adjacent. */

@@ -3,7 +3,7 @@
 
 #include <emmintrin.h>
 
-#include "proto/half.h"
+#include "proto/base/half.h"
 
 typedef float lanes __attribute__((vector_size(16)));
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "daemon/engine/cpu/kernels/vector.h"
-#include "proto/half.h"
+#include "proto/base/half.h"
 
 /* The remainder that has the divisor's sign. */
 static float floored_remainder(float a, float b) {

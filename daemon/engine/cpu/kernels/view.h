@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "daemon/engine/cpu/kernels/kernel.h"
-#include "proto/tensor.h"
+#include "proto/base/tensor.h"
 
 enum {
     CPU_MAX_RANK = TENSOR_MAX_RANK

@@ -4,7 +4,7 @@
 
 #include "daemon/engine/cpu/kernels/vector.h"
 #include "daemon/engine/cpu/ops/matrices.h"
-#include "proto/half.h"
+#include "proto/base/half.h"
 
 enum {
     MOST_VECTORS = 16,

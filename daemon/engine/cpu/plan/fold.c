@@ -4,7 +4,7 @@
 
 #include "daemon/engine/cpu/plan/graph.h"
 #include "daemon/os/memory.h"
-#include "proto/half.h"
+#include "proto/base/half.h"
 
 enum {
     SCRATCH_ALIGNMENT = 64

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "daemon/engine/cpu/run/platform.h"
-#include "proto/clock.h"
+#include "proto/system/clock.h"
 
 enum {
     MAX_THREADS = 64,

@@ -1,0 +1,144 @@
+#include "client/cli/daemon/app_table.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/cli/support/memory.h"
+#include "client/cli/support/observer.h"
+#include "client/cli/support/table.h"
+
+enum {
+    BAR_WIDTH = 10
+};
+
+static int descending(double first, double second) {
+    return (first < second) - (first > second);
+}
+
+static size_t pid_count(const app_row *row) {
+    return json_array_size(json_object_get(row->app, "pids"));
+}
+
+static int compare_rows(const void *first, const void *second) {
+    const app_row *a = first;
+    const app_row *b = second;
+    int order = descending(member_number(a->use, "share"), member_number(b->use, "share"));
+    if (!order)
+        order = descending(pid_count(a) > 0, pid_count(b) > 0);
+    return order ? order : strcmp(member_text(a->app, "name"), member_text(b->app, "name"));
+}
+
+app_list app_list_for(const json_t *status, const char *device) {
+    const json_t *all = json_object_get(status, "apps");
+    app_list apps = {.rows = allocate_array(json_array_size(all), sizeof *apps.rows)};
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        const json_t *app = json_array_get(all, i);
+        const json_t *use = member_named(app, "devices", device);
+        if (use)
+            apps.rows[apps.count++] = (app_row){app, use};
+    }
+    qsort(apps.rows, apps.count, sizeof *apps.rows, compare_rows);
+    return apps;
+}
+
+/* "1.20ms" for "1.20 ms", and "12.0M" for "12.0 MiB": eleven columns must fit in eighty. */
+static void add_tight(table *rows, short_text figure) {
+    const char *unit = strchr(figure.text, ' ') + 1;
+    int unit_length = isupper((unsigned char)*unit) ? 1 : (int)strlen(unit);
+    table_add(rows, "%.*s%.*s", (int)(unit - figure.text) - 1, figure.text, unit_length, unit);
+}
+
+static void add_identity(table *rows, const app_row *row) {
+    table_add(rows, "%s", member_text(row->app, "name"));
+    json_int_t pid = json_integer_value(json_array_get(json_object_get(row->app, "pids"), 0));
+    if (pid_count(row) == 0) {
+        table_style(rows, STYLE_FAINT);
+        table_add(rows, "-");
+    } else {
+        table_add(rows, "%lld%s", pid, pid_count(row) > 1 ? "+" : "");
+    }
+    const char *priority = member_text(row->app, "priority");
+    const char *mark = member_flag(row->app, "overridden") ? "*" : "";
+    double weight = member_number(row->app, "weight");
+    if (weight > 1)
+        table_add(rows, "%s%s/%.0f", mark, priority, weight);
+    else
+        table_add(rows, "%s%s", mark, priority);
+}
+
+static void add_latency(table *rows, const app_row *row) {
+    add_tight(rows, format_seconds(member_number(row->use, "p50_us") / 1e6));
+    add_tight(rows, format_seconds(member_number(row->use, "p99_us") / 1e6));
+    const char *behind = member_text(row->use, "waited_behind");
+    table_add(rows, "%s", *behind ? behind : "-");
+}
+
+static void add_count(table *rows, const app_row *row, const char *key) {
+    table_add(rows, "%s", format_count(member_number(row->use, key)).text);
+}
+
+void app_table_print(const app_list *apps, size_t count) {
+    static const table_column columns[] = {
+        {"APP", .elastic = true},
+        {"PID", .right = true},
+        {"CLASS", .elastic = true},
+        {"SHARE", .right = true},
+        {"EVALS", .right = true, .optional = true},
+        {"ERR", .right = true, .optional = true},
+        {"RELOAD", .right = true, .optional = true},
+        {"MEM", .right = true, .optional = true},
+        {"P50", .right = true, .optional = true},
+        {"P99", .right = true, .optional = true},
+        {"BEHIND", .elastic = true, .optional = true},
+        {0},
+    };
+    table rows = {.columns = columns};
+    for (const app_row *row = apps->rows; row < apps->rows + count; row++) {
+        add_identity(&rows, row);
+        table_add(&rows, "%.0f%%", 100 * member_number(row->use, "share"));
+        add_count(&rows, row, "evals");
+        add_count(&rows, row, "errors");
+        if (member_number(row->use, "errors") > 0)
+            table_style(&rows, STYLE_BAD);
+        add_count(&rows, row, "reloads");
+        add_tight(&rows, format_bytes(member_number(row->app, "surface_bytes")));
+        add_latency(&rows, row);
+    }
+    table_print(&rows);
+}
+
+static void add_rate(table *rows, const app_row *row, const json_t *earlier, double seconds) {
+    if (!earlier || seconds <= 0) {
+        table_add(rows, "-");
+        return;
+    }
+    const json_t *app = member_named(earlier, "apps", member_text(row->app, "name"));
+    const json_t *use = member_named(app, "devices", member_text(row->use, "name"));
+    double evals = member_number(row->use, "evals") - member_number(use, "evals");
+    table_add(rows, "%s", format_count(evals > 0 ? evals / seconds : 0).text);
+}
+
+void app_table_print_live(const app_list *apps, size_t count, const json_t *earlier,
+                          double seconds) {
+    static const table_column columns[] = {
+        {"APP", .elastic = true},
+        {"PID", .right = true},
+        {"CLASS", .elastic = true},
+        {.heading = "SHARE"},
+        {"EVAL/S", .right = true, .optional = true},
+        {"P50", .right = true, .optional = true},
+        {"P99", .right = true, .optional = true},
+        {"BEHIND", .elastic = true, .optional = true},
+        {0},
+    };
+    table rows = {.columns = columns};
+    for (const app_row *row = apps->rows; row < apps->rows + count; row++) {
+        double share = member_number(row->use, "share");
+        add_identity(&rows, row);
+        table_add(&rows, "%s%3.0f%%", format_bar(share, BAR_WIDTH).text, 100 * share);
+        add_rate(&rows, row, earlier, seconds);
+        add_latency(&rows, row);
+    }
+    table_print(&rows);
+}

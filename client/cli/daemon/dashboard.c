@@ -1,0 +1,215 @@
+#include "client/cli/daemon/dashboard.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "client/cli/daemon/app_table.h"
+#include "client/cli/daemon/page.h"
+#include "client/cli/support/observer.h"
+
+enum {
+    BAR_WIDTH = 20,
+    ERRORS_ON_A_SCREEN = 3,
+    FEWEST_APPS = 3,
+    MOST_PROBLEMS = 5
+};
+
+typedef struct {
+    const json_t *status;
+    const json_t *earlier;
+    bool live;
+    size_t most_apps; /* For each device. */
+    size_t most_errors;
+    size_t most_problems;
+    page out;
+} dashboard;
+
+static size_t smaller(size_t first, size_t second) {
+    return first < second ? first : second;
+}
+
+static void draw_health(dashboard *board) {
+    const json_t *status = board->status;
+    const char *health = member_text(status, "health");
+    text_style tone = strcmp(health, "critical") == 0 ? STYLE_BAD : STYLE_WARNING;
+    size_t clients = json_array_size(json_object_get(status, "clients"));
+    page_line(&board->out, strcmp(health, "ok") == 0 ? STYLE_GOOD : tone,
+              "anebd %s: %s, pid %.0f, up %s, %zu client%s", member_text(status, "version"), health,
+              member_number(status, "pid"),
+              format_seconds(member_number(status, "uptime_seconds")).text, clients,
+              plural(clients));
+    const json_t *problems = json_object_get(status, "problems");
+    size_t shown = smaller(json_array_size(problems), board->most_problems);
+    for (size_t i = 0; i < shown; i++)
+        page_paragraph(&board->out, tone, "! %s", json_string_value(json_array_get(problems, i)));
+    if (shown < json_array_size(problems))
+        page_line(&board->out, tone, "! and %zu more", json_array_size(problems) - shown);
+}
+
+static void draw_activity(dashboard *board, const char *verb, const json_t *activity) {
+    if (!json_is_object(activity))
+        return;
+    page_line(&board->out, STYLE_PLAIN, "     %s for %s: %s's %s", verb,
+              format_seconds(member_number(activity, "seconds")).text, member_text(activity, "app"),
+              member_text(activity, "program"));
+}
+
+static void draw_load(dashboard *board, const json_t *device) {
+    double busy = member_number(device, "busy_share");
+    const char *chip = member_flag(device, "standin") ? STANDIN_LABEL : member_text(device, "chip");
+    char power[32] = "";
+    if (json_is_number(json_object_get(device, "power_watts")))
+        snprintf(power, sizeof power, ", %.1f W", member_number(device, "power_watts"));
+    page_line(&board->out, STYLE_HEADING, "%-4s %s %.0f%% busy%s%s%s", member_text(device, "name"),
+              format_bar(busy, BAR_WIDTH).text, 100 * busy, power, *chip ? ", " : "", chip);
+    char worker[32] = "no worker";
+    if (member_number(device, "worker_pid") > 0)
+        snprintf(worker, sizeof worker, "worker %.0f", member_number(device, "worker_pid"));
+    double restarts = member_number(device, "restarts");
+    page_line(&board->out, STYLE_PLAIN,
+              "     %.0f queued, %.0f of %.0f slots loaded (%s), %s, %.0f restart%s",
+              member_number(device, "queued"), member_number(device, "loaded_programs"),
+              member_number(device, "load_slots"),
+              format_bytes(member_number(device, "loaded_bytes")).text, worker, restarts,
+              plural(restarts));
+}
+
+/* A live view keeps one line for this, so that the rows below it hold still. */
+static void draw_running(dashboard *board, const json_t *device) {
+    const json_t *running = json_object_get(device, "running");
+    if (board->live && json_array_size(running) == 0)
+        page_line(&board->out, STYLE_FAINT, "     nothing running");
+    for (size_t i = 0; i < smaller(json_array_size(running), board->live ? 1 : SIZE_MAX); i++)
+        draw_activity(board, "running", json_array_get(running, i));
+    draw_activity(board, "compiling", json_object_get(device, "compiling"));
+}
+
+static void draw_apps(dashboard *board, const char *device) {
+    app_list apps = app_list_for(board->status, device);
+    size_t shown = smaller(apps.count, board->most_apps);
+    if (shown + 1 == apps.count) /* Saying that one is left out would take its line. */
+        shown++;
+    size_t lines = shown ? page_take(&board->out, 1 + shown) : 0;
+    double seconds = member_number(board->status, "uptime_seconds") -
+                     member_number(board->earlier, "uptime_seconds");
+    if (lines && board->live)
+        app_table_print_live(&apps, lines - 1, board->earlier, seconds);
+    else if (lines)
+        app_table_print(&apps, lines - 1);
+    if (shown < apps.count)
+        page_line(&board->out, STYLE_FAINT, "and %zu more apps", apps.count - shown);
+    free(apps.rows);
+}
+
+static void draw_device(dashboard *board, const json_t *device) {
+    const char *name = member_text(device, "name");
+    const json_t *available = json_object_get(device, "available");
+    page_gap(&board->out);
+    if (json_is_false(available)) {
+        page_paragraph(&board->out, STYLE_FAINT, "%-4s unavailable: %s", name,
+                       member_text(device, "reason"));
+    } else if (json_is_true(available) || member_number(device, "worker_pid") > 0) {
+        draw_load(board, device);
+        draw_running(board, device);
+    } else {
+        page_line(&board->out, STYLE_FAINT, "%-4s not used yet", name);
+    }
+    draw_apps(board, name);
+}
+
+/* Those that are connected and in no device's table. */
+static void draw_idle_apps(dashboard *board) {
+    const json_t *apps = json_object_get(board->status, "apps");
+    char names[ERROR_MESSAGE_SIZE] = "";
+    size_t used = 0;
+    for (size_t i = 0; i < json_array_size(apps) && used < sizeof names; i++) {
+        const json_t *app = json_array_get(apps, i);
+        const json_t *pid = json_array_get(json_object_get(app, "pids"), 0);
+        if (pid && json_array_size(json_object_get(app, "devices")) == 0) {
+            used +=
+                (size_t)snprintf(names + used, sizeof names - used, "%s%s (%lld)", used ? ", " : "",
+                                 member_text(app, "name"), json_integer_value(pid));
+        }
+    }
+    if (used)
+        page_line(&board->out, STYLE_PLAIN, "Connected, with no evals yet: %s", names);
+}
+
+static void draw_cache(dashboard *board) {
+    const json_t *cache = json_object_get(board->status, "cache");
+    double programs = member_number(cache, "programs");
+    double hits = member_number(cache, "hits");
+    double loads = hits + member_number(cache, "misses");
+    char rate[48] = "no loads yet";
+    if (loads > 0) {
+        snprintf(rate, sizeof rate, "%.0f%% hits in %.0f load%s", 100 * hits / loads, loads,
+                 plural(loads));
+    }
+    page_line(&board->out, STYLE_PLAIN, "Cache: %.0f program%s, %s of %s, %s", programs,
+              plural(programs), format_bytes(member_number(cache, "bytes")).text,
+              format_bytes(member_number(cache, "budget_bytes")).text, rate);
+}
+
+static void draw_errors(dashboard *board) {
+    const json_t *errors = json_object_get(board->status, "errors");
+    size_t count = json_array_size(errors);
+    size_t shown = smaller(count, board->most_errors);
+    if (shown > 0)
+        page_line(&board->out, STYLE_HEADING, "Recent errors:");
+    for (size_t i = count - shown; i < count; i++) {
+        const json_t *error = json_array_get(errors, i);
+        const char *app = member_text(error, "app");
+        const char *message = member_text(error, "message");
+        double age = (double)time(NULL) - member_number(error, "time");
+        page_line(&board->out, STYLE_PLAIN, "  %s, %s%s%.*s", format_age(age).text, app,
+                  *app ? ": " : "", (int)strcspn(message, "\n"), message);
+    }
+}
+
+static void draw(dashboard *board, size_t most_lines) {
+    board->out.most_lines = most_lines;
+    board->out.lines = 0;
+    draw_health(board);
+    const json_t *devices = json_object_get(board->status, "devices");
+    for (size_t i = 0; i < json_array_size(devices); i++)
+        draw_device(board, json_array_get(devices, i));
+    page_gap(&board->out);
+    draw_idle_apps(board);
+    draw_cache(board);
+    draw_errors(board);
+}
+
+/* Dry runs find how much fits. Apps give way first, then all errors but the latest. */
+static void shorten(dashboard *board, size_t room) {
+    board->most_apps = room;
+    board->most_errors = ERRORS_ON_A_SCREEN;
+    board->most_problems = MOST_PROBLEMS;
+    for (draw(board, 0); board->out.lines > room; draw(board, 0)) {
+        if (board->most_apps > FEWEST_APPS)
+            board->most_apps--;
+        else if (board->most_errors > 1)
+            board->most_errors--;
+        else
+            return;
+    }
+}
+
+static void print(dashboard board) {
+    terminal_size size = terminal_measure(stdout);
+    board.out.columns = size.columns ? size.columns : SIZE_MAX;
+    board.most_apps = board.most_errors = board.most_problems = SIZE_MAX;
+    size_t room = size.rows ? size.rows - 1 : SIZE_MAX; /* The cursor rests on the last row. */
+    if (size.rows)
+        shorten(&board, room);
+    draw(&board, board.live ? room : SIZE_MAX);
+}
+
+void dashboard_print(const json_t *status) {
+    print((dashboard){.status = status});
+}
+
+void dashboard_print_live(const json_t *status, const json_t *earlier) {
+    print((dashboard){.status = status, .earlier = earlier, .live = true});
+}

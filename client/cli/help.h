@@ -1,9 +1,0 @@
-/* What --help prints. */
-#pragma once
-
-#include <stdio.h>
-
-#include "client/cli/command.h"
-
-void help_overview(FILE *out);
-void help_command(const command *about);

@@ -1,0 +1,39 @@
+/* The files that -i names, from the command line to a workload's surfaces. */
+#pragma once
+
+#include "client/cli/models/model.h"
+#include "client/cli/models/npy.h"
+#include "client/cli/models/workload.h"
+
+extern const command_option input_option;
+
+typedef struct {
+    char *port;
+    char *path;
+    FILE *file;
+    npy_header header;
+} input_file;
+
+/* Starts zero-filled. */
+typedef struct {
+    input_file *files;
+    size_t count;
+} input_list;
+
+typedef enum {
+    INPUTS_REQUIRED,
+    INPUTS_OPTIONAL,
+} input_need;
+
+/* Checks the files against the program's signature, before anything is compiled, and gives the
+ * session the shapes of flexible inputs. */
+bool inputs_open(input_list *inputs, const command_line *line, model_session *session,
+                 input_need need, error_info *error);
+
+/* NULL if that port was given no file. */
+input_file *inputs_find(const input_list *inputs, const char *port);
+
+/* Reads each file into its port's packed surface. */
+bool inputs_read(const input_list *inputs, workload *work, error_info *error);
+
+void inputs_close(input_list *inputs);

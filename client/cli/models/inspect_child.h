@@ -1,0 +1,21 @@
+/* Runs aneb-import on a MODEL, for `aneb inspect` and `aneb check`. Only a cached program's id
+ * needs the daemon. */
+#pragma once
+
+#include <jansson.h>
+
+#include "client/cli/support/command.h"
+
+/* What `aneb-import ACTION` writes, and the main file's path unless `file` is NULL. Free both. */
+bool importer_run(const command_line *line, const char *action, char **file, char **out,
+                  error_info *error);
+
+/* The same as JSON, which starts with the key "file". */
+bool importer_report(const command_line *line, const char *action, json_t **out, error_info *error);
+
+/* A member that is a string; "" if it is anything else. */
+const char *report_text(const json_t *object, const char *key);
+
+/* Prints the report as JSON, or its warnings to stderr and the rest with `print`; then frees it.
+ * Returns the exit code. */
+int report_show(const command_line *line, json_t *report, void (*print)(const json_t *report));

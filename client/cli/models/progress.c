@@ -1,0 +1,45 @@
+#include "client/cli/models/progress.h"
+
+#include "client/cli/support/observer.h"
+#include "client/cli/support/terminal.h"
+#include "proto/system/clock.h"
+
+#define ERASE_LINE "\r\033[K"
+#define QUIET_TIME (300 * MILLISECOND)
+#define REDRAW_TIME (100 * MILLISECOND)
+
+enum {
+    BAR_WIDTH = 20
+};
+
+static void draw(const aneb_progress *progress, const char *activity, int64_t elapsed) {
+    char line[128];
+    double done = (double)progress->done_bytes;
+    double total = (double)progress->total_bytes;
+    if (progress->phase == ANEB_PHASE_HASHING || progress->phase == ANEB_PHASE_UPLOADING) {
+        snprintf(line, sizeof line, "%s %s %s of %s",
+                 progress->phase == ANEB_PHASE_HASHING ? "Reading" : "Uploading",
+                 format_bar(total > 0 ? done / total : 0, BAR_WIDTH).text, format_bytes(done).text,
+                 format_bytes(total).text);
+    } else {
+        snprintf(line, sizeof line, "%s, %.1f s so far", activity, (double)elapsed / SECOND);
+    }
+    size_t columns = terminal_measure(stderr).columns;
+    fprintf(stderr, ERASE_LINE "%.*s", (int)(columns ? columns - 1 : sizeof line), line);
+}
+
+bool progress_follow(aneb_job *job, const char *activity, error_info *error) {
+    bool live = terminal_is_live(stderr);
+    bool drawn = false;
+    int64_t start = clock_now();
+    aneb_status status;
+    while ((status = aneb_job_step(job, REDRAW_TIME)) == ANEB_AGAIN) {
+        int64_t elapsed = clock_now() - start;
+        drawn = live && elapsed > QUIET_TIME;
+        if (drawn)
+            draw(aneb_job_get_progress(job), activity, elapsed);
+    }
+    if (drawn)
+        fputs(ERASE_LINE, stderr);
+    return library_ok(status, error);
+}

@@ -1,0 +1,190 @@
+/* aneb verify: the same inputs on the ANE and on the CPU, and how far the results differ. */
+
+#include <string.h>
+
+#include "client/cli/models/inputs.h"
+#include "client/cli/support/element.h"
+#include "client/cli/support/observer.h"
+#include "client/cli/support/table.h"
+
+/* The ANE computes in float16 throughout, which costs a sound model up to a few percent. */
+#define DEFAULT_TOLERANCE 0.03
+
+static const command_option tolerance_option = {.name = "tolerance",
+                                                .value = "X",
+                                                .help =
+                                                    "Error allowed, over the peak (default: 0.03)",
+                                                .most = 1e9};
+
+typedef struct {
+    model_session session;
+    input_list inputs;
+    workload subject;
+    workload reference;
+} verify_state;
+
+static bool prepare(verify_state *state, workload *work, error_info *error) {
+    return model_load(&state->session, &work->model, error) &&
+           workload_bind(work, state->session.client, WORKLOAD_FOR_DATA, error);
+}
+
+/* `auto` could put both on the CPU, and then nothing would be verified. */
+static bool load_both(verify_state *state, error_info *error) {
+    aneb_load_options *options = &state->session.options;
+    if (options->device == ANEB_DEVICE_AUTO)
+        options->device = ANEB_DEVICE_ANE;
+    if (!prepare(state, &state->subject, error))
+        return false;
+    model_warn(state->session.client, state->subject.model);
+    options->device = ANEB_DEVICE_CPU;
+    options->flags = 0;
+    return prepare(state, &state->reference, error);
+}
+
+static aneb_surface *surface_of(const workload *work, const aneb_port *port) {
+    for (size_t i = 0; i < work->info->port_count; i++) {
+        const aneb_port *own = work->info->ports[i];
+        if (own->role == port->role && own->bytes == port->bytes && !strcmp(own->name, port->name))
+            return work->surfaces[i];
+    }
+    return NULL;
+}
+
+static bool share_inputs(verify_state *state, error_info *error) {
+    for (size_t i = 0; i < state->subject.info->port_count; i++) {
+        const aneb_port *port = state->subject.info->ports[i];
+        aneb_surface *from = state->subject.surfaces[i];
+        aneb_surface *to = surface_of(&state->reference, port);
+        if (!to)
+            return FAIL(error, CODE_INTERNAL, "the devices disagree on the port '%s'", port->name);
+        memcpy(aneb_surface_lock(to, ANEB_ACCESS_READ_WRITE),
+               aneb_surface_lock(from, ANEB_ACCESS_READ), port->bytes);
+        aneb_surface_unlock(from, ANEB_ACCESS_READ);
+        aneb_surface_unlock(to, ANEB_ACCESS_READ_WRITE);
+        bool is_integer = strchr("iu", dtype_kind((tensor_dtype)port->dtype)) != NULL;
+        if (is_integer && port->role == ANEB_ROLE_INPUT && !inputs_find(&state->inputs, port->name))
+            print_notice(STYLE_WARNING, "note", "'%s' is all zeros; -i gives it real values",
+                         escape(port->name).text);
+    }
+    return true;
+}
+
+static json_t *compare_port(const aneb_port *port, aneb_surface *subject, aneb_surface *reference,
+                            double tolerance) {
+    tensor_dtype dtype = (tensor_dtype)port->dtype;
+    size_t count = port_element_count(port);
+    const void *found = aneb_surface_lock(subject, ANEB_ACCESS_READ);
+    const void *expected = aneb_surface_lock(reference, ANEB_ACCESS_READ);
+    element_difference difference = elements_compare(dtype, found, expected, count);
+    element_summary ours = elements_summarise(dtype, found, count);
+    element_summary theirs = elements_summarise(dtype, expected, count);
+    aneb_surface_unlock(reference, ANEB_ACCESS_READ);
+    aneb_surface_unlock(subject, ANEB_ACCESS_READ);
+    json_t *result = port_json(port);
+    json_object_update_new(
+        result,
+        json_pack("{sb so so so sI sI sI sI}", "ok",
+                  difference.not_comparable == 0 && difference.relative <= tolerance, "max_error",
+                  json_figure(difference.largest), "relative_error",
+                  json_figure(difference.relative), "cosine", json_figure(difference.cosine),
+                  "nans", (json_int_t)ours.nans, "infinities", (json_int_t)ours.infinities,
+                  "reference_nans", (json_int_t)theirs.nans, "reference_infinities",
+                  (json_int_t)theirs.infinities));
+    return result;
+}
+
+static void print_text(const json_t *outputs, const device_facts *device) {
+    static const table_column columns[] = {
+        {"OUTPUT", .elastic = true}, {"MAX ERROR", .right = true},
+        {"OF PEAK", .right = true},  {"COSINE", .right = true},
+        {"NAN", .right = true},      {"INF", .right = true},
+        {.heading = "VERDICT"},      {0},
+    };
+    printf("%s against cpu. NAN and INF count each, in that order.\n\n",
+           escape(device->label).text);
+    table rows = {.columns = columns};
+    for (size_t i = 0; i < json_array_size(outputs); i++) {
+        const json_t *output = json_array_get(outputs, i);
+        table_add(&rows, "%s", member_text(output, "name"));
+        table_add(&rows, "%.3g", member_number(output, "max_error"));
+        if (json_is_number(json_object_get(output, "relative_error")))
+            table_add(&rows, "%.3g%%", 100 * member_number(output, "relative_error"));
+        else
+            table_add(&rows, "-");
+        table_add(&rows, "%.6f", member_number(output, "cosine"));
+        table_add(&rows, "%.0f/%.0f", member_number(output, "nans"),
+                  member_number(output, "reference_nans"));
+        table_add(&rows, "%.0f/%.0f", member_number(output, "infinities"),
+                  member_number(output, "reference_infinities"));
+        table_add(&rows, member_flag(output, "ok") ? "ok" : "FAILED");
+        table_style(&rows, member_flag(output, "ok") ? STYLE_GOOD : STYLE_BAD);
+    }
+    table_print(&rows);
+}
+
+static bool report(const verify_state *state, const command_line *line, error_info *error) {
+    double tolerance = option_number(line, &tolerance_option, DEFAULT_TOLERANCE);
+    const workload *subject = &state->subject;
+    json_t *outputs = json_array();
+    size_t failed = 0;
+    for (size_t i = 0; i < subject->info->port_count; i++) {
+        const aneb_port *port = subject->info->ports[i];
+        if (port->role == ANEB_ROLE_INPUT)
+            continue;
+        json_t *output = compare_port(port, subject->surfaces[i],
+                                      surface_of(&state->reference, port), tolerance);
+        failed += !member_flag(output, "ok");
+        json_array_append_new(outputs, output);
+    }
+    device_facts device = model_device(state->session.client, subject->model);
+    if (line->json) {
+        json_t *whole = model_json(subject->model, &device);
+        json_object_update_new(whole, json_pack("{sb sf sO}", "ok", failed == 0, "tolerance",
+                                                tolerance, "outputs", outputs));
+        print_json(whole);
+    } else {
+        print_text(outputs, &device);
+    }
+    json_decref(outputs);
+    return failed == 0 ||
+           FAIL(error, CODE_DEVICE,
+                "%zu output%s had a NaN, or an error over %g%% of the peak; try real inputs with "
+                "-i, and see `aneb check` for known traps",
+                failed, plural(failed), 100 * tolerance);
+}
+
+static bool verify_model(verify_state *state, const command_line *line, error_info *error) {
+    if (!model_session_open(&state->session, line, NULL, error) ||
+        !inputs_open(&state->inputs, line, &state->session, INPUTS_OPTIONAL, error) ||
+        !load_both(state, error))
+        return false;
+    workload_make_up_inputs(&state->subject);
+    return inputs_read(&state->inputs, &state->subject, error) && share_inputs(state, error) &&
+           library_ok(aneb_eval(state->subject.plan, NULL), error) &&
+           library_ok(aneb_eval(state->reference.plan, NULL), error) && report(state, line, error);
+}
+
+static int verify(const command_line *line) {
+    verify_state state = {0};
+    error_info error;
+    bool done = verify_model(&state, line, &error);
+    workload_free(&state.subject);
+    workload_free(&state.reference);
+    inputs_close(&state.inputs);
+    model_session_close(&state.session);
+    return done ? EXIT_DONE : report_error(&error);
+}
+
+const command verify_command = {
+    .name = "verify",
+    .operands = "MODEL",
+    .least_operands = 1,
+    .most_operands = 1,
+    .summary = "Run a model on the ANE and the CPU, and report each output's error",
+    .details = "Inputs that -i does not give are random, or zero for integers. Exits 1 on\n"
+               "an error over the tolerance, a NaN, or an infinity that only one side has.\n"
+               "The CPU's side is never optimized, so `--device cpu --optimize` checks that\n"
+               "rewrite alone. Here `auto` means `ane`.\n",
+    .options = {&input_option, &tolerance_option, MODEL_OPTIONS},
+    .run = verify,
+};

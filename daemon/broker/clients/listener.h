@@ -1,0 +1,16 @@
+/* The socket that clients connect to. */
+#pragma once
+
+#include "proto/base/error.h"
+
+/* Listens on the path, replacing a stale socket. CODE_BUSY if another daemon has it. */
+bool listener_bind(const char *path, error_info *error);
+
+/* Listens on a socket that a service manager made, and whose file is never removed. */
+void listener_adopt(int socket);
+
+/* Begins to accept. Until then, clients wait in the backlog. */
+void listener_start(void);
+
+/* May be called again, or without a socket. */
+void listener_close(void);

@@ -1,0 +1,137 @@
+#include "daemon/broker/clients/session.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "daemon/broker/clients/app.h"
+#include "daemon/broker/clients/call.h"
+#include "daemon/broker/loading/upload.h"
+#include "daemon/broker/objects/lane.h"
+#include "daemon/broker/report/history.h"
+#include "daemon/broker/report/trace.h"
+#include "daemon/broker/requests.h"
+#include "daemon/os/log.h"
+#include "daemon/os/memory.h"
+#include "proto/system/socket.h"
+
+typedef struct {
+    const handle_kind *kind;
+    void *object;
+} handle_entry;
+
+session *session_retain(session *client) {
+    client->references++;
+    return client;
+}
+
+void session_release(session *client) {
+    if (--client->references > 0)
+        return;
+    uploads_free(client->uploads);
+    if (client->app)
+        app_release(client->app);
+    free(client);
+}
+
+static void release_entry(void *value) {
+    handle_entry *entry = value;
+    entry->kind->release(entry->object);
+    free(entry);
+}
+
+static void on_closed(void *owner) {
+    session *client = owner;
+    log_write(LOG_LEVEL_DEBUG, "session %u has ended", client->id);
+    trace_forget(client);
+    for (size_t i = 0; i < DEVICE_COUNT; i++)
+        lane_close(client->lanes[i]);
+    table_clear(&client->handles, release_entry);
+    session_release(client);
+}
+
+void session_end(session *client, const error_info *reason) {
+    if (!session_is_open(client))
+        return;
+    if (reason)
+        session_send_error(client, 0, reason);
+    if (client->app)
+        quota_return_descriptors(1);
+    list_remove(&client->link);
+    list_remove(&client->app_link);
+    connection_close(&client->connection);
+    broker_check_idle();
+}
+
+static void on_failure(void *owner, const error_info *error) {
+    session *client = owner;
+    bool has_left = error->code == CODE_DISCONNECTED;
+    if (!has_left)
+        history_add(client->app, error);
+    session_end(client, has_left ? NULL : error);
+}
+
+void session_open(int socket) {
+    static uint32_t last_id;
+    session *client = allocate(sizeof *client);
+    last_id = last_id == UINT32_MAX ? 1 : last_id + 1;
+    client->id = last_id;
+    client->references = 1;
+    client->connection = (connection){
+        .owner = client,
+        .on_frame = requests_take,
+        .on_failure = on_failure,
+        .on_closed = on_closed,
+        .is_client = true,
+    };
+    uid_t user;
+    bool is_known = socket_peer(socket, &user, &client->pid);
+    connection_open(&client->connection, socket);
+    list_append(&broker.lobby, &client->link, client);
+    error_info error;
+    if (!is_known || user != geteuid()) {
+        error_set(&error, CODE_DENIED, "this daemon serves only user %u; start one of your own",
+                  geteuid());
+        on_failure(client, &error);
+    } else if (broker.lobby.count > quota_lobby_size()) {
+        error_set(&error, CODE_LIMIT,
+                  "the daemon is out of descriptors; start it with a higher ulimit -n");
+        session_end(list_item(broker.lobby.first), &error);
+    }
+}
+
+uint32_t session_new_handle(session *client) {
+    if (client->last_handle == UINT32_MAX - 1) {
+        error_info error;
+        error_set(&error, CODE_LIMIT, "the session has used up its 2^32 handles; connect again");
+        session_end(client, &error);
+    }
+    return ++client->last_handle;
+}
+
+void session_add_handle(session *client, uint32_t handle, const handle_kind *kind, void *object) {
+    if (!session_is_open(client)) {
+        kind->release(object);
+        return;
+    }
+    table_put(&client->handles, handle,
+              copy_bytes(&(handle_entry){kind, object}, sizeof(handle_entry)));
+}
+
+void *session_find(const session *client, uint32_t handle, const handle_kind *kind,
+                   error_info *error) {
+    const handle_entry *entry = table_find(&client->handles, handle);
+    if (entry && (!kind || entry->kind == kind))
+        return entry->object;
+    error_set(error, CODE_NOT_FOUND,
+              "this session has no %s with the handle %u; a handle works only in the session that "
+              "made it, and until it is freed",
+              kind ? kind->noun : "object", handle);
+    return NULL;
+}
+
+bool session_free_handle(session *client, uint32_t handle, error_info *error) {
+    if (!session_find(client, handle, NULL, error))
+        return false;
+    release_entry(table_remove(&client->handles, handle));
+    return true;
+}

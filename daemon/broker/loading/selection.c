@@ -1,0 +1,122 @@
+#include "daemon/broker/loading/selection.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/import/interface.h"
+#include "daemon/os/memory.h"
+#include "proto/base/tensor.h"
+
+enum {
+    MOST_SHAPES = 1024
+};
+
+static const Aneb__Function *find_function(const Aneb__Signature *signature, const char *asked,
+                                           error_info *error) {
+    const char *name = asked[0] ? asked : signature->default_function;
+    for (size_t i = 0; i < signature->n_functions; i++) {
+        if (strcmp(signature->functions[i]->name, name) == 0)
+            return signature->functions[i];
+    }
+    if (name[0])
+        error_set(error, CODE_NOT_FOUND, "the model has no function \"%.100s\"; choose one of",
+                  name);
+    else
+        error_set(error, CODE_INVALID_ARGUMENT,
+                  "the model has no default function; choose one (--function) of");
+    for (size_t i = 0; i < signature->n_functions; i++)
+        error_set(error, error->code, "%s%s %s", error->message, i ? "," : "",
+                  signature->functions[i]->name);
+    return NULL;
+}
+
+static ptrdiff_t find_input(const Aneb__Function *function, const char *name, error_info *error) {
+    for (size_t i = 0; i < function->n_ports; i++) {
+        if (strcmp(function->ports[i]->name, name) == 0)
+            return (ptrdiff_t)i;
+    }
+    error_set(error, CODE_NOT_FOUND, "the model has no input \"%.100s\"; it has", name);
+    for (size_t i = 0; i < function->n_ports; i++)
+        error_set(error, error->code, "%s%s %s", error->message, i ? "," : "",
+                  function->ports[i]->name);
+    return -1;
+}
+
+static bool place_shape(const Aneb__Function *function, const Aneb__Shape *shape,
+                        const Aneb__Shape **by_port, error_info *error) {
+    ptrdiff_t port = find_input(function, shape->name, error);
+    if (port < 0)
+        return false;
+    if (by_port[port])
+        return FAIL(error, CODE_INVALID_ARGUMENT, "the input %s is given two shapes", shape->name);
+    by_port[port] = shape;
+    return shape->n_shape <= TENSOR_MAX_RANK ||
+           FAIL(error, CODE_INVALID_ARGUMENT, "the shape for %s has over %d axes", shape->name,
+                TENSOR_MAX_RANK);
+}
+
+static bool is_default(const Aneb__Port *port, const Aneb__Shape *shape) {
+    return shape->n_shape == port->n_shape &&
+           (port->n_shape == 0 ||
+            memcmp(shape->shape, port->shape, port->n_shape * sizeof *port->shape) == 0);
+}
+
+static void add_option(name_list *options, char *text) {
+    names_add(options, text);
+    free(text);
+}
+
+static void add_shape(name_list *options, const Aneb__Shape *shape) {
+    char axes[TENSOR_TEXT_SIZE] = "";
+    for (size_t axis = 0, used = 0; axis < shape->n_shape; axis++)
+        used += (size_t)snprintf(axes + used, sizeof axes - used, "%s%" PRIu64, axis ? "x" : "",
+                                 shape->shape[axis]);
+    add_option(options, format_string("--shape=%s=%s", shape->name, axes));
+}
+
+static bool add_shapes(const Aneb__Function *function, const Aneb__Load *request,
+                       name_list *options, error_info *error) {
+    if (request->n_shapes > MOST_SHAPES)
+        return FAIL(error, CODE_LIMIT, "a load gives at most %d shapes", MOST_SHAPES);
+    const Aneb__Shape **by_port = allocate_array(function->n_ports, sizeof *by_port);
+    bool placed = true;
+    for (size_t i = 0; placed && i < request->n_shapes; i++)
+        placed = place_shape(function, request->shapes[i], by_port, error);
+    for (size_t i = 0; placed && i < function->n_ports; i++) {
+        if (by_port[i] && !is_default(function->ports[i], by_port[i]))
+            add_shape(options, by_port[i]);
+    }
+    free(by_port);
+    if (options->count > 0)
+        add_option(options, format_string("--function=%s", function->name));
+    return placed;
+}
+
+static void make_key(const char *program_id, selection *choice) {
+    sha256_state state;
+    sha256_start(&state);
+    sha256_add(&state, &(uint8_t){IMPORT_VERSION}, 1);
+    for (size_t i = 0; i < choice->options.count; i++)
+        sha256_add(&state, choice->options.names[i], strlen(choice->options.names[i]) + 1);
+    uint8_t hash[SHA256_BYTES];
+    char text[SHA256_TEXT_SIZE];
+    sha256_finish(&state, hash);
+    snprintf(choice->key, sizeof choice->key, "%.64s-%.*s", program_id, CACHE_OPTIONS_DIGITS,
+             sha256_text(hash, text));
+}
+
+bool selection_make(const resolution *program, const Aneb__Load *request, selection *out,
+                    error_info *error) {
+    *out = (selection){0};
+    const Aneb__Function *function =
+        find_function(program->scan->signature, request->function, error);
+    if (!function || !add_shapes(function, request, &out->options, error))
+        return false;
+    out->function = function->name;
+    if (request->optimize)
+        names_add(&out->options, "--optimize");
+    make_key(program->id, out);
+    return true;
+}

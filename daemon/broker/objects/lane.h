@@ -1,0 +1,41 @@
+/* Lanes, as the broker owns them. It makes each one, keeps the worker's end for the next worker,
+ * and completes what a dead worker left. The producer is the client, or else the broker (evals.c).
+ */
+#pragma once
+
+#include "daemon/broker/workers/device.h"
+#include "proto/lane.h"
+
+typedef struct lane {
+    session *owner;
+    device *device;
+    list_link link;
+    lane_memory *memory;
+    int memory_descriptor;
+    int worker_doorbell;
+    /* Kept even when a client has it: macOS can shut down a socket that is only in a message. */
+    int producer_doorbell;
+    struct socket_evals *evals; /* NULL if the client is the producer. */
+} lane;
+
+/* Makes the session's lane to a device. */
+lane *lane_open(session *client, device *unit, error_info *error);
+
+/* These two do nothing with NULL. */
+void lane_close(lane *queue);
+void lane_update_rank(const lane *queue);
+
+/* Evals submitted and not done, as far as a lane's counters can be believed. */
+uint32_t lane_queued(const lane *queue);
+size_t lanes_queued(const device *unit);
+
+/* The worker has gone: evals that it had started will never finish, and must not run again. */
+void lanes_complete_lost(device *unit, const error_info *cause);
+
+/* Ends the session of one lane, or of each. */
+void lanes_reject(device *unit, uint32_t session_id, const error_info *reason);
+void lanes_reject_all(device *unit, const error_info *reason);
+
+void lanes_replay(device *unit);
+
+request_handler handle_open_lane;

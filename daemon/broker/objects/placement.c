@@ -1,0 +1,162 @@
+#include "daemon/broker/objects/placement.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/loading/maintenance.h"
+#include "daemon/os/memory.h"
+
+static table by_id;
+
+static void tell_worker(const placement *subject) {
+    Aneb__SetProgram set = ANEB__SET_PROGRAM__INIT;
+    set.id = subject->id;
+    set.folder = subject->source.folder;
+    set.name = subject->name;
+    set.pinned = subject->pins > 0;
+    set.quarantine = subject->quarantine ? subject->quarantine : "";
+    device_send(subject->device, COMMAND(SET_PROGRAM, set_program, &set), NULL, 0);
+}
+
+void placements_replay(device *unit) {
+    FOR_EACH (placement, subject, &unit->placements, link)
+        tell_worker(subject);
+}
+
+placement *placement_share(device *unit, const char *key) {
+    FOR_EACH (placement, subject, &unit->placements, link) {
+        if (!subject->is_stale && strcmp(subject->key, key) == 0)
+            return placement_retain(subject);
+    }
+    return NULL;
+}
+
+placement *placement_create(device *unit, variant *source, const char *name) {
+    static uint32_t last_id;
+    placement *subject = allocate(sizeof *subject);
+    *subject = (placement){.id = ++last_id,
+                           .references = 1,
+                           .device = unit,
+                           .name = copy_string(name),
+                           .source = *source};
+    *source = (variant){0};
+    snprintf(subject->key, sizeof subject->key, "%s", subject->source.key);
+    memcpy(subject->program_id, subject->key, sizeof subject->program_id - 1);
+    cache_thread_post(cache_hold, subject->key);
+    cache_thread_post(cache_hold, subject->program_id);
+    list_append(&unit->placements, &subject->link, subject);
+    table_put(&by_id, subject->id, subject);
+    tell_worker(subject);
+    return subject;
+}
+
+placement *placement_find(const device *unit, uint32_t id) {
+    placement *subject = table_find(&by_id, id);
+    return subject && subject->device == unit ? subject : NULL;
+}
+
+placement *placement_retain(placement *subject) {
+    subject->references++;
+    return subject;
+}
+
+void placement_release(placement *subject) {
+    if (--subject->references > 0)
+        return;
+    device_send(subject->device, COMMAND(REMOVE_PROGRAM, remove_program, subject->id), NULL, 0);
+    cache_thread_post(cache_release, subject->key);
+    cache_thread_post(cache_release, subject->program_id);
+    maintenance_request();
+    list_remove(&subject->link);
+    table_remove(&by_id, subject->id);
+    variant_close(&subject->source);
+    free(subject->tensors);
+    free(subject->quarantine);
+    free(subject->name);
+    free(subject);
+}
+
+static engine_tensor read_tensor(const variant_tensor *described,
+                                 const Aneb__DeviceTensor *message) {
+    engine_tensor wanted = {
+        .layout = described->layout, .bytes = message->bytes, .order = message->order};
+    wanted.layout.dtype = (tensor_dtype)message->dtype;
+    for (size_t axis = 0; axis < wanted.layout.rank && axis < message->n_strides; axis++)
+        wanted.layout.strides[axis] = message->strides[axis];
+    return wanted;
+}
+
+void placement_set_tensors(placement *subject, const Aneb__Loaded *loaded) {
+    const variant *source = &subject->source;
+    if (subject->tensors)
+        return;
+    assert(loaded->n_tensors == variant_tensor_count(source));
+    subject->tensors = allocate_array(loaded->n_tensors, sizeof *subject->tensors);
+    size_t next = 0;
+    for (const variant_function *function = source->functions;
+         function < source->functions + source->function_count; function++) {
+        for (size_t i = 0; i < function->tensor_count; i++, next++)
+            subject->tensors[next] = read_tensor(&function->tensors[i], loaded->tensors[next]);
+    }
+}
+
+const engine_tensor *placement_tensors(const placement *subject, size_t function) {
+    const engine_tensor *tensors = subject->tensors;
+    for (size_t i = 0; i < function; i++)
+        tensors += subject->source.functions[i].tensor_count;
+    return tensors;
+}
+
+bool placement_pin(placement *subject, error_info *error) {
+    device *unit = subject->device;
+    if (subject->pins == 0 && unit->pinned_programs >= unit->load_slots / 2) {
+        return FAIL(error, CODE_LIMIT,
+                    "at most half of the %s device's %u slots can be pinned; unpin a model, or "
+                    "raise anebd's --load-slots",
+                    unit->name, unit->load_slots);
+    }
+    unit->pinned_programs += subject->pins++ == 0;
+    tell_worker(subject);
+    return true;
+}
+
+void placement_unpin(placement *subject) {
+    subject->device->pinned_programs -= --subject->pins == 0;
+    tell_worker(subject);
+}
+
+void placement_set_quarantine(placement *subject, const char *reason) {
+    free(subject->quarantine);
+    subject->quarantine = reason ? copy_string(reason) : NULL;
+    tell_worker(subject);
+}
+
+static void for_each_with_prefix(const char *prefix, void (*apply)(placement *subject)) {
+    for (size_t i = 0; i < DEVICE_COUNT; i++) {
+        FOR_EACH (placement, subject, &devices[i].placements, link) {
+            if (strncmp(subject->key, prefix, strlen(prefix)) == 0)
+                apply(subject);
+        }
+    }
+}
+
+static void mark_stale(placement *subject) {
+    subject->is_stale = true;
+}
+
+static void clear_strikes(placement *subject) {
+    subject->strikes = 0;
+    subject->device->killed_in_variant = 0;
+    placement_set_quarantine(subject, NULL);
+}
+
+void placements_mark_stale(const char *prefix) {
+    for_each_with_prefix(prefix, mark_stale);
+}
+
+void placements_clear_strikes(const char *prefix) {
+    for_each_with_prefix(prefix, clear_strikes);
+}

@@ -1,0 +1,49 @@
+/* A variant on a device. All models of it, in any session and for any function, share one, and so
+ * share the loaded copy. It holds the variant and its program in the cache. */
+#pragma once
+
+#include "daemon/broker/workers/device.h"
+#include "daemon/engine/engine.h"
+
+typedef struct placement {
+    uint32_t id; /* The worker's name for it. */
+    unsigned references;
+    list_link link;
+    device *device;
+    char key[CACHE_KEY_SIZE];
+    char program_id[SHA256_TEXT_SIZE];
+    char *name;
+    variant source;
+    engine_tensor *tensors; /* Each function's in turn; NULL until it has been loaded once. */
+    size_t pins;
+    unsigned strikes;
+    char *quarantine;
+    bool is_stale; /* Its files were damaged, so new models get a placement of their own. */
+} placement;
+
+/* A new reference to the one that exists, or NULL. */
+placement *placement_share(device *unit, const char *key);
+
+/* Takes over the open variant, which the caller must still hold in the cache. */
+placement *placement_create(device *unit, variant *source, const char *name);
+
+/* NULL if it has gone. */
+placement *placement_find(const device *unit, uint32_t id);
+
+placement *placement_retain(placement *subject);
+void placement_release(placement *subject);
+
+void placement_set_tensors(placement *subject, const Aneb__Loaded *loaded);
+const engine_tensor *placement_tensors(const placement *subject, size_t function);
+
+bool placement_pin(placement *subject, error_info *error);
+void placement_unpin(placement *subject);
+
+/* NULL lifts it. */
+void placement_set_quarantine(placement *subject, const char *reason);
+
+/* For every device. `prefix` is a variant's key or a program's id. */
+void placements_mark_stale(const char *prefix);
+void placements_clear_strikes(const char *prefix);
+
+void placements_replay(device *unit);

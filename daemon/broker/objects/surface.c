@@ -1,0 +1,301 @@
+#include "daemon/broker/objects/surface.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/os/memory.h"
+#include "daemon/os/process.h"
+#include "proto/system/shm.h"
+
+static table by_iosurface_id;
+static table by_token;
+
+bool surfaces_may_be_global(void) {
+    return !settings.private_surfaces && iosurface_available();
+}
+
+static void release_surface(surface *memory) {
+    if (--memory->references > 0)
+        return;
+    if (memory->token[0])
+        table_remove(&by_token, table_key(memory->token));
+    if (memory->facts.is_iosurface) {
+        table_remove(&by_iosurface_id, memory->shared.id);
+        iosurface_release(&memory->shared);
+    } else {
+        shm_unmap(memory->base, memory->facts.bytes);
+        close(memory->descriptor);
+        quota_return_descriptors(1);
+    }
+    free(memory);
+}
+
+static bool create_shm(surface *memory, error_info *error) {
+    memory->facts.bytes = memory->asked_bytes;
+    if (!quota_take_descriptors(FOR_SURFACE, 1, error))
+        return false;
+    if (shm_create(memory->asked_bytes, &memory->descriptor, error))
+        return true;
+    quota_return_descriptors(1);
+    return false;
+}
+
+/* An ID proves nothing, so one that any session has already is refused. */
+static bool register_iosurface(surface *memory, uint32_t id, error_info *error) {
+    const surface *known = table_find(&by_iosurface_id, id);
+    if (known && known->owner_session == memory->owner_session)
+        return FAIL(error, CODE_INVALID_ARGUMENT,
+                    "IOSurface %u is already a surface of this session; use that one", id);
+    if (known)
+        return FAIL(
+            error, CODE_DENIED,
+            "IOSurface %u belongs to another session; have it export a token, and import that", id);
+    if (!iosurface_lookup(id, &memory->shared, error))
+        return false;
+    size_t bytes = memory->shared.bytes;
+    if (bytes >= memory->asked_bytes)
+        return true;
+    iosurface_release(&memory->shared);
+    return FAIL(error, CODE_INVALID_ARGUMENT,
+                "IOSurface %u has %zu bytes, and %" PRIu64 " are needed", id, bytes,
+                memory->asked_bytes);
+}
+
+static bool create_iosurface(surface *memory, uint32_t id, error_info *error) {
+    if (settings.private_surfaces)
+        return FAIL(error, CODE_DENIED,
+                    "anebd runs with --private-surfaces; use surfaces of the shm kind");
+    if (!iosurface_available())
+        return FAIL(error, CODE_UNSUPPORTED,
+                    "this machine has no IOSurfaces; use surfaces of the shm kind");
+    if (id ? !register_iosurface(memory, id, error)
+           : !iosurface_create(memory->asked_bytes, true, &memory->shared, error))
+        return false;
+    memory->base = memory->shared.base;
+    memory->facts.is_iosurface = true;
+    memory->facts.bytes = memory->shared.bytes;
+    table_put(&by_iosurface_id, memory->shared.id, memory);
+    return true;
+}
+
+static bool check_options(const Aneb__CreateSurface *options, error_info *error) {
+    if (options->kind != ANEB__SURFACE_KIND__SURFACE_KIND_SHM &&
+        options->kind != ANEB__SURFACE_KIND__SURFACE_KIND_IOSURFACE)
+        return FAIL(error, CODE_UNSUPPORTED,
+                    "this daemon does not know that kind of surface; upgrade it");
+    return options->n_strides <= TENSOR_MAX_RANK ||
+           FAIL(error, CODE_INVALID_ARGUMENT, "a surface has at most %d strides", TENSOR_MAX_RANK);
+}
+
+static surface *create_surface(const session *client, const Aneb__CreateSurface *options,
+                               error_info *error) {
+    static uint64_t last_id;
+    surface *memory = allocate(sizeof *memory);
+    *memory = (surface){.references = 1,
+                        .facts.id = ++last_id,
+                        .asked_bytes = options->bytes,
+                        .owner_session = client->id};
+    memory->facts.stride_count = options->n_strides;
+    for (size_t axis = 0; axis < options->n_strides; axis++)
+        memory->facts.strides[axis] = options->strides[axis];
+    bool is_shm =
+        options->kind == ANEB__SURFACE_KIND__SURFACE_KIND_SHM && options->iosurface_id == 0;
+    if (is_shm ? create_shm(memory, error) : create_iosurface(memory, options->iosurface_id, error))
+        return memory;
+    free(memory);
+    return NULL;
+}
+
+static bool charge(session *client, uint64_t bytes, error_info *error) {
+    if (!quota_take(&client->account, QUOTA_SURFACES, 1, error))
+        return false;
+    if (quota_take(&client->account, QUOTA_BYTES, bytes, error))
+        return true;
+    quota_return(&client->account, QUOTA_SURFACES, 1);
+    return false;
+}
+
+static void refund(session *client, uint64_t bytes) {
+    quota_return(&client->account, QUOTA_SURFACES, 1);
+    quota_return(&client->account, QUOTA_BYTES, bytes);
+}
+
+static claim *new_claim(session *client, surface *memory) {
+    claim held = {1, session_retain(client), memory};
+    return copy_bytes(&held, sizeof held);
+}
+
+claim *claim_create(session *client, const Aneb__CreateSurface *options, error_info *error) {
+    if (!check_options(options, error) || !charge(client, options->bytes, error))
+        return NULL;
+    surface *memory = create_surface(client, options, error);
+    if (memory)
+        return new_claim(client, memory);
+    refund(client, options->bytes);
+    return NULL;
+}
+
+claim *claim_retain(claim *held) {
+    held->references++;
+    return held;
+}
+
+void claim_release(claim *held) {
+    if (!held || --held->references > 0)
+        return;
+    refund(held->owner, held->memory->asked_bytes);
+    release_surface(held->memory);
+    session_release(held->owner);
+    free(held);
+}
+
+static void release_handle(void *object) {
+    claim_release(object);
+}
+
+const handle_kind surface_handle = {"surface", release_handle};
+
+void surface_tell_worker(surface *memory, device *unit) {
+    if (memory->on[device_index_of(unit)].generation == unit->generation)
+        return;
+    memory->on[device_index_of(unit)].generation = unit->generation;
+    Aneb__AddSurface add = ANEB__ADD_SURFACE__INIT;
+    add.id = memory->facts.id;
+    add.bytes = memory->facts.bytes;
+    add.iosurface_id = memory->shared.id;
+    add.n_strides = memory->facts.stride_count;
+    add.strides = memory->facts.strides;
+    device_send(unit, COMMAND(ADD_SURFACE, add_surface, &add), &memory->descriptor,
+                !memory->facts.is_iosurface);
+}
+
+void surface_bind(surface *memory, device *unit) {
+    memory->on[device_index_of(unit)].bindings++;
+}
+
+void surface_unbind(surface *memory, device *unit) {
+    if (--memory->on[device_index_of(unit)].bindings > 0)
+        return;
+    memory->on[device_index_of(unit)].generation = 0;
+    device_send(unit, COMMAND(REMOVE_SURFACE, remove_surface, memory->facts.id), NULL, 0);
+}
+
+uint8_t *surface_begin_access(surface *memory, bool read_only, error_info *error) {
+    if (memory->facts.is_iosurface)
+        iosurface_lock(&memory->shared, read_only);
+    else if (!memory->base &&
+             shm_map(memory->descriptor, memory->facts.bytes, &memory->base, error))
+        process_keep_from_children(memory->base, memory->facts.bytes);
+    return memory->base;
+}
+
+void surface_end_access(surface *memory, bool read_only) {
+    if (memory->facts.is_iosurface)
+        iosurface_unlock(&memory->shared, read_only);
+}
+
+static void reply_with_surface(call *asked, claim *held, bool with_descriptor) {
+    surface *memory = held->memory;
+    Aneb__Surface facts = ANEB__SURFACE__INIT;
+    facts.handle = session_new_handle(held->owner);
+    facts.bytes = memory->asked_bytes;
+    facts.kind = memory->facts.is_iosurface ? ANEB__SURFACE_KIND__SURFACE_KIND_IOSURFACE
+                                            : ANEB__SURFACE_KIND__SURFACE_KIND_SHM;
+    facts.n_strides = memory->facts.stride_count;
+    facts.strides = memory->facts.strides;
+    facts.iosurface_id = memory->shared.id;
+    call_reply_with_descriptors(asked, REPLY(SURFACE, surface, &facts), &memory->descriptor,
+                                with_descriptor && !memory->facts.is_iosurface);
+    session_add_handle(held->owner, facts.handle, &surface_handle, held);
+}
+
+bool handle_create_surface(call *asked, error_info *error) {
+    const Aneb__CreateSurface *options = asked->request->create_surface;
+    claim *held = claim_create(asked->session, options, error);
+    if (held)
+        reply_with_surface(asked, held, options->send_descriptor);
+    return held != NULL;
+}
+
+static bool make_token(surface *memory, error_info *error) {
+    uint8_t random[TOKEN_BYTES];
+    int result = uv_random(NULL, NULL, random, sizeof random, 0, NULL);
+    if (result != 0)
+        return FAIL(error, CODE_IO, "cannot get random bytes for a token: %s", uv_strerror(result));
+    for (size_t i = 0; i < TOKEN_BYTES; i++)
+        snprintf(memory->token + 2 * i, 3, "%02x", random[i]);
+    table_put(&by_token, table_key(memory->token), memory);
+    return true;
+}
+
+bool handle_export_surface(call *asked, error_info *error) {
+    claim *held = session_find(asked->session, asked->request->export_surface->surface,
+                               &surface_handle, error);
+    if (!held || (!held->memory->token[0] && !make_token(held->memory, error)))
+        return false;
+    call_reply(asked, REPLY(TOKEN, token, held->memory->token));
+    return true;
+}
+
+bool handle_import_surface(call *asked, error_info *error) {
+    const Aneb__ImportSurface *import = asked->request->import_surface;
+    surface *memory = table_find(&by_token, table_key(import->token));
+    if (!memory || strcmp(memory->token, import->token) != 0) {
+        return FAIL(
+            error, CODE_NOT_FOUND,
+            "no surface has that token; a token works only while some session holds the surface");
+    }
+    if (!charge(asked->session, memory->asked_bytes, error))
+        return false;
+    memory->references++;
+    reply_with_surface(asked, new_claim(asked->session, memory), import->send_descriptor);
+    return true;
+}
+
+static surface *find_range(const call *asked, uint32_t handle, uint64_t offset, uint64_t length,
+                           error_info *error) {
+    claim *held = session_find(asked->session, handle, &surface_handle, error);
+    if (!held)
+        return NULL;
+    uint64_t bytes = held->memory->asked_bytes;
+    if (offset > bytes || length > bytes - offset)
+        error_set(error, CODE_INVALID_ARGUMENT,
+                  "%" PRIu64 " bytes at offset %" PRIu64 " are not within the surface's %" PRIu64,
+                  length, offset, bytes);
+    else if (length > chunk_limit())
+        error_set(error, CODE_LIMIT,
+                  "a chunk is at most %" PRIu64
+                  " bytes (a quarter of max-frame-bytes); send several",
+                  chunk_limit());
+    else
+        return held->memory;
+    return NULL;
+}
+
+bool handle_surface_write(call *asked, error_info *error) {
+    const Aneb__SurfaceWrite *chunk = asked->request->surface_write;
+    surface *memory = find_range(asked, chunk->surface, chunk->offset, chunk->data.len, error);
+    uint8_t *base = memory ? surface_begin_access(memory, false, error) : NULL;
+    if (!base)
+        return false;
+    if (chunk->data.len > 0)
+        memcpy(base + chunk->offset, chunk->data.data, chunk->data.len);
+    surface_end_access(memory, false);
+    call_finish(asked, NULL);
+    return true;
+}
+
+bool handle_surface_read(call *asked, error_info *error) {
+    const Aneb__SurfaceRead *chunk = asked->request->surface_read;
+    surface *memory = find_range(asked, chunk->surface, chunk->offset, chunk->length, error);
+    uint8_t *base = memory ? surface_begin_access(memory, true, error) : NULL;
+    if (!base)
+        return false;
+    ProtobufCBinaryData data = {chunk->length, base + chunk->offset};
+    call_reply(asked, REPLY(DATA, data, data));
+    surface_end_access(memory, true);
+    return true;
+}

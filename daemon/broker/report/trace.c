@@ -1,0 +1,76 @@
+#include "daemon/broker/report/trace.h"
+
+#include <stdlib.h>
+
+#include "daemon/broker/workers/device.h"
+#include "daemon/os/memory.h"
+
+static const session *recorder;
+static int64_t dropped_before[DEVICE_COUNT];
+
+static void set_recorder(const session *client) {
+    recorder = client;
+    for (size_t i = 0; i < DEVICE_COUNT; i++) {
+        board *notices = devices[i].board;
+        dropped_before[i] = board_get(&notices->events_dropped);
+        board_set(&notices->events_read, board_get(&notices->events_written));
+        board_set(&notices->is_tracing, client != NULL);
+    }
+}
+
+void trace_forget(const session *client) {
+    if (recorder == client)
+        set_recorder(NULL);
+}
+
+static void describe_event(const device *unit, board_event *event, Aneb__TraceEvent *out) {
+    app *owner = app_at(event->app);
+    aneb__trace_event__init(out);
+    out->kind = (Aneb__TraceKind)event->kind;
+    out->device = unit->wire;
+    out->app = owner ? owner->name : "";
+    out->program = event->program;
+    out->start_ns = (uint64_t)event->start;
+    out->duration_ns = (uint64_t)event->duration;
+    out->code = (Aneb__Code)event->code;
+}
+
+/* The reply points into the rings, so they are released only once it is queued. */
+static void reply_with_events(call *asked) {
+    int64_t written[DEVICE_COUNT];
+    size_t count = 0;
+    for (size_t i = 0; i < DEVICE_COUNT; i++) {
+        written[i] = board_get(&devices[i].board->events_written);
+        count += (size_t)(written[i] - board_get(&devices[i].board->events_read));
+    }
+    Aneb__TraceEvent *described = allocate_array(count, sizeof *described);
+    Aneb__TraceEvents events = ANEB__TRACE_EVENTS__INIT;
+    events.events = allocate_array(count, sizeof *events.events);
+    for (size_t i = 0; i < DEVICE_COUNT; i++) {
+        board *notices = devices[i].board;
+        for (int64_t at = board_get(&notices->events_read); at < written[i];
+             at++, events.n_events++) {
+            describe_event(&devices[i], &notices->events[at % BOARD_TRACE_EVENTS],
+                           &described[events.n_events]);
+            events.events[events.n_events] = &described[events.n_events];
+        }
+        int64_t dropped = board_get(&notices->events_dropped);
+        events.dropped += (uint64_t)(dropped - dropped_before[i]);
+        dropped_before[i] = dropped;
+    }
+    call_reply(asked, REPLY(TRACE_EVENTS, trace_events, &events));
+    for (size_t i = 0; i < DEVICE_COUNT; i++)
+        board_set(&devices[i].board->events_read, written[i]);
+    free(events.events);
+    free(described);
+}
+
+bool handle_trace(call *asked, error_info *error) {
+    if (recorder && recorder != asked->session)
+        return FAIL(error, CODE_BUSY, "process %d is recording a trace already; wait for it to end",
+                    (int)recorder->pid);
+    if (!recorder)
+        set_recorder(asked->session);
+    reply_with_events(asked);
+    return true;
+}

@@ -1,7 +1,0 @@
-/* The answer to `aneb status`, as docs/json.md describes it. It comes from the broker's own memory
- * and the boards, so it waits for no worker and no disk. */
-#pragma once
-
-#include "daemon/broker/call.h"
-
-request_handler handle_status;

@@ -1,0 +1,278 @@
+#include "daemon/broker/workers/supervisor.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/objects/lane.h"
+#include "daemon/broker/objects/plan.h"
+#include "daemon/broker/report/history.h"
+#include "daemon/broker/workers/blame.h"
+#include "daemon/broker/workers/watchdog.h"
+#include "daemon/cache/variants.h"
+#include "daemon/os/build_id.h"
+#include "daemon/os/log.h"
+#include "daemon/os/memory.h"
+#include "daemon/worker/interface.h"
+#include "proto/base/text.h"
+#include "proto/port.h"
+#include "proto/system/socket.h"
+
+/* A worker that dies sooner than this after starting is replaced after a pause, which doubles. */
+#define SETTLING_TIME SECOND
+#define FIRST_PAUSE (5 * MILLISECOND)
+/* How long a device that would not open is left alone; or one that was only short of something. */
+#define UNAVAILABLE_TIME (60 * SECOND)
+#define UNLUCKY_TIME SECOND
+
+enum {
+    MOST_DOUBLINGS = 8,
+    MOST_FAILED_OPENS = 3,
+    MOST_FAILED_REOPENS = 9
+};
+
+static void start_worker(device *unit);
+
+static void drop_lapsed_verdicts(cache *store, void *context) {
+    const device *unit = context;
+    cache_drop_lapsed_verdicts(store, unit->name, unit->platform);
+}
+
+static void take_opened(device *unit, const Aneb__Opened *opened) {
+    text_copy(unit->chip, sizeof unit->chip, opened->chip);
+    text_copy(unit->os_build, sizeof unit->os_build, opened->os_build);
+    snprintf(unit->platform, sizeof unit->platform, "%s %s", unit->chip, unit->os_build);
+    unit->is_standin = opened->is_standin;
+    unit->needs_iosurface = opened->needs_iosurface;
+    unit->load_slots = opened->load_slots;
+    unit->has_opened = true;
+    unit->failed_opens = 0;
+    unit->unavailable.code = CODE_OK;
+    unit->worker->has_opened = true;
+    unit->worker->pinged_at = 0; /* It could not answer until now. */
+    cache_thread_change(drop_lapsed_verdicts, free, copy_bytes(unit, sizeof *unit));
+    log_write(LOG_LEVEL_INFO, "the %s worker is process %d, on %s", unit->name,
+              unit->worker->process->process.pid, unit->platform);
+}
+
+static void take_report(device *unit, const Aneb__Report *report) {
+    error_info error;
+    if (report->id != 0) {
+        device_take_answer(unit, report);
+    } else if (report->body_case == ANEB__REPORT__BODY_OPENED) {
+        take_opened(unit, report->opened);
+    } else if (report->body_case == ANEB__REPORT__BODY_ERROR) {
+        error_from_wire(&unit->worker->ending, report->error);
+    } else if (report->body_case == ANEB__REPORT__BODY_LANE_FAULT) {
+        error_from_wire(&error, report->lane_fault->error);
+        lanes_reject(unit, report->lane_fault->session, &error);
+    } else if (report->body_case == ANEB__REPORT__BODY_EVAL_FAILURE) {
+        error_from_wire(&error, report->eval_failure->error);
+        history_add(app_at(report->eval_failure->app), &error);
+    } else {
+        unit->worker->pinged_at = 0;
+    }
+}
+
+static void on_frame(void *owner, const frame *received) {
+    const worker_process *worker = owner;
+    Aneb__Report *report =
+        require_memory(aneb__report__unpack(NULL, received->size, received->bytes));
+    take_report(worker->device, report);
+    aneb__report__free_unpacked(report, NULL);
+}
+
+static void on_connection_failure(void *owner, const error_info *error) {
+    worker_process *worker = owner;
+    connection_close(&worker->connection);
+    if (error->code != CODE_DISCONNECTED && worker->device->worker == worker)
+        supervisor_kill(worker->device, POST_COUNT, error);
+}
+
+static void release_part(void *owner) {
+    worker_process *worker = owner;
+    if (--worker->open_parts == 0)
+        free(worker);
+}
+
+void supervisor_kill(device *unit, board_post culprit, const error_info *reason) {
+    worker_process *worker = unit->worker;
+    if (worker->is_killed)
+        return;
+    worker->is_killed = true;
+    worker->ending = *reason;
+    child_kill(worker->process);
+    history_add(NULL, reason);
+    if (culprit != POST_COUNT)
+        blame_post(unit, culprit, reason);
+}
+
+/* Sessions with evals to come end too: nothing else would ever complete those. */
+static void give_up(device *unit, const error_info *reason) {
+    bool is_lasting = reason->code == CODE_UNAVAILABLE;
+    unit->unavailable = *reason;
+    unit->unavailable_until = clock_now() + (is_lasting ? UNAVAILABLE_TIME : UNLUCKY_TIME);
+    unit->failed_opens = 0;
+    device_fail_requests(unit, reason);
+    if (broker.phase != BROKER_SERVING)
+        return;
+    log_write(LOG_LEVEL_INFO, "the %s device is unavailable: %s", unit->name, reason->message);
+    lanes_reject_all(unit, reason);
+}
+
+static void describe_death(const worker_process *worker, int status, int signal, error_info *out) {
+    const char *name = worker->device->name;
+    if (worker->ending.code != CODE_OK)
+        *out = worker->ending;
+    else if (signal)
+        error_set(out, CODE_LOST, "the %s worker died (%s)", name, strsignal(signal));
+    else if (status == EXIT_RETIRED)
+        error_set(out, CODE_LOST, "the %s worker was replaced", name);
+    else if (status == EXIT_OTHER_BUILD)
+        error_set(out, CODE_DISCONNECTED,
+                  "aneb was upgraded, and the daemon is restarting; connect again");
+    else
+        error_set(out, CODE_LOST, "the %s worker exited with status %d", name, status);
+}
+
+static void on_restart_due(uv_timer_t *timer) {
+    device *unit = timer->data;
+    if (unit->requests.count > 0 || unit->placements.count > 0 || unit->lanes.count > 0)
+        start_worker(unit);
+}
+
+static void schedule_restart(device *unit, int64_t lifetime) {
+    unit->restarts++;
+    unit->quick_deaths = lifetime < SETTLING_TIME ? unit->quick_deaths + 1 : 0;
+    unsigned doublings = unit->quick_deaths < MOST_DOUBLINGS ? unit->quick_deaths : MOST_DOUBLINGS;
+    timer_start(&unit->restart_timer, on_restart_due,
+                doublings ? FIRST_PAUSE << (doublings - 1) : 0, false);
+}
+
+static void clear_board(board *notices) {
+    for (size_t post = 0; post < POST_COUNT; post++)
+        board_set(&notices->activities[post].since, 0);
+    board_set(&notices->crashed_post, 0);
+    board_set(&notices->loaded_programs, 0);
+    board_set(&notices->loaded_bytes, 0);
+}
+
+/* Whether it is no use starting another now. */
+static bool is_hopeless(const worker_process *worker, int status, int signal, error_info *cause) {
+    device *unit = worker->device;
+    if (status == EXIT_OTHER_BUILD || broker.phase == BROKER_STOPPING)
+        return true;
+    if (worker->has_opened || (signal == SIGKILL && !worker->is_killed))
+        return false;
+    bool said_why = worker->ending.code != CODE_OK && !worker->is_killed;
+    /* Giving up ends the sessions that have lanes, so for their sake even a clear no is retried. */
+    unsigned most = unit->lanes.count > 0 ? MOST_FAILED_REOPENS : said_why ? 1 : MOST_FAILED_OPENS;
+    if (!worker->is_killed && ++unit->failed_opens < most)
+        return false;
+    if (!said_why)
+        error_set(cause, CODE_UNAVAILABLE, "%s while opening the device; run `aneb doctor`",
+                  cause->message);
+    return true;
+}
+
+static void on_worker_exit(void *owner, int status, int signal) {
+    worker_process *worker = owner;
+    device *unit = worker->device;
+    connection_drain(&worker->connection);
+    connection_close(&worker->connection);
+    error_info cause;
+    describe_death(worker, status, signal, &cause);
+    bool is_crash = worker->ending.code == CODE_OK && status != EXIT_RETIRED &&
+                    status != EXIT_OTHER_BUILD && broker.phase != BROKER_STOPPING;
+    if (is_crash) {
+        history_add(NULL, &cause);
+        blame_death(unit, signal, &cause);
+    }
+    if (is_crash || worker->is_killed)
+        unit->crashed_at = clock_now();
+    unit->worker = NULL;
+    clear_board(unit->board);
+    bool gives_up = is_hopeless(worker, status, signal, &cause);
+    if (!gives_up)
+        schedule_restart(unit,
+                         status == EXIT_RETIRED ? SETTLING_TIME : clock_now() - worker->started_at);
+    lanes_complete_lost(unit, &cause);
+    if (broker.phase == BROKER_STOPPING)
+        error_set(&cause, CODE_DISCONNECTED, "the daemon is stopping; connect again");
+    if (gives_up)
+        give_up(unit, &cause);
+    release_part(worker);
+}
+
+static name_list worker_arguments(const device *unit) {
+    path_buffer scratch;
+    name_list arguments = {0};
+    names_add(&arguments, "--device");
+    names_add(&arguments, unit->name);
+    names_add(&arguments, "--scratch");
+    names_add(&arguments, cache_path(cache_thread_store(), CACHE_SCRATCH, unit->name, scratch));
+    arguments_add_number(&arguments, "--in-memory", settings.ane_in_memory);
+    arguments_add_number(&arguments, "--load-slots", settings.load_slots);
+    arguments_add_number(&arguments, "--load-bytes", settings.load_bytes);
+    arguments_add_number(&arguments, "--compile-pause", settings.compile_pause);
+    arguments_add_number(&arguments, "--log-level", settings.log_level);
+    return arguments;
+}
+
+static bool spawn_worker(worker_process *worker, error_info *error) {
+    int ends[2];
+    if (!socket_pair(ends, error))
+        return false;
+    int descriptors[] = {-1, STDERR_FILENO, STDERR_FILENO, [WORKER_CONTROL_DESCRIPTOR] = ends[1],
+                         [WORKER_BOARD_DESCRIPTOR] = worker->device->board_descriptor};
+    name_list arguments = worker_arguments(worker->device);
+    worker->process =
+        child_spawn((child){.owner = worker, .on_exit = on_worker_exit}, "aneb-worker", &arguments,
+                    descriptors, sizeof descriptors / sizeof *descriptors, error);
+    names_free(&arguments);
+    close(ends[1]);
+    if (worker->process)
+        connection_open(&worker->connection, ends[0]);
+    else
+        close(ends[0]);
+    return worker->process != NULL;
+}
+
+static void start_worker(device *unit) {
+    worker_process *worker = allocate(sizeof *worker);
+    *worker = (worker_process){
+        .device = unit,
+        .connection = {.owner = worker,
+                       .on_frame = on_frame,
+                       .on_failure = on_connection_failure,
+                       .on_closed = release_part},
+        .open_parts = 2,
+        .started_at = clock_now(),
+    };
+    error_info error;
+    if (!spawn_worker(worker, &error)) {
+        free(worker);
+        give_up(unit, &error);
+        return;
+    }
+    unit->worker = worker;
+    unit->generation++;
+    /* Lanes come last, because their evals start as soon as the worker has them. */
+    placements_replay(unit);
+    plans_replay(unit);
+    lanes_replay(unit);
+    device_resend_requests(unit);
+    watchdog_start(unit);
+}
+
+void supervisor_need_worker(device *unit) {
+    if (unit->worker || uv_is_active((uv_handle_t *)&unit->restart_timer))
+        return;
+    if (unit->unavailable.code != CODE_OK && clock_now() < unit->unavailable_until)
+        device_fail_requests(unit, &unit->unavailable);
+    else
+        start_worker(unit);
+}

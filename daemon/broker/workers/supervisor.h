@@ -1,0 +1,25 @@
+/* Starts a device's worker, listens to it, and replaces it when it dies. */
+#pragma once
+
+#include "daemon/broker/child.h"
+#include "daemon/broker/workers/device.h"
+
+typedef struct worker_process {
+    device *device;
+    child *process;
+    connection connection;
+    unsigned open_parts; /* The process and the connection. */
+    int64_t started_at;
+    bool has_opened;
+    int64_t pinged_at; /* 0 once it has answered. */
+    /* Set when the broker has decided to end it, or it has said that it cannot serve. */
+    error_info ending;
+    bool is_killed;
+    bool is_retiring;
+} worker_process;
+
+/* Starts a worker unless one runs or is due. If none can serve, the device's requests fail. */
+void supervisor_need_worker(device *unit);
+
+/* Ends the worker at once. `culprit` is the post that is to blame, or POST_COUNT. */
+void supervisor_kill(device *unit, board_post culprit, const error_info *reason);

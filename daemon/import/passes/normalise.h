@@ -1,0 +1,32 @@
+/* From a program as it was read to the one that the engines get. */
+#pragma once
+
+#include "daemon/import/passes/ports.h"
+#include "daemon/import/passes/refusal.h"
+#include "daemon/import/passes/shapes.h"
+
+typedef struct {
+    const char *function; /* NULL: the default one. */
+    size_t shape_count;
+    const input_shape *shapes; /* For that function. */
+    bool optimize;
+    bool for_report; /* Sizes may stay unknown, where an import would fail. */
+    /* For a report: why the default shapes do not work. Flexible inputs then keep their `?`. */
+    const char *default_shapes_fault;
+} normal_options;
+
+/* Everything lives in the program's arena. */
+typedef struct {
+    mil_program *program;
+    port_list *ports; /* One for each of its functions. */
+    refusal_list cpu;
+    size_t warning_count;
+    const char **warnings;
+} normal_program;
+
+/* Rewrites `program` in place. Its weights should be mapped first. */
+bool normalise(mil_program *program, const normal_options *options, normal_program *out,
+               error_info *error);
+
+/* Keeps the text, which must live as long as the program. */
+void normal_warn(normal_program *normal, const char *warning);

@@ -1,0 +1,39 @@
+#include "proto/system/places.h"
+
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+const char *places_home(void) {
+    const char *home = getenv("HOME");
+    if (home && home[0])
+        return home;
+    const struct passwd *user = getpwuid(getuid());
+    return user ? user->pw_dir : "";
+}
+
+static bool choose(const char *given, const char *variable, int (*fall_back)(const char *, char *),
+                   char out[PATH_MAX], error_info *error) {
+    const char *path = given && given[0] ? given : getenv(variable);
+    char current[PATH_MAX];
+    int length;
+    if (!path || !path[0])
+        length = fall_back(places_home(), out);
+    else if (path[0] == '/')
+        length = snprintf(out, PATH_MAX, "%s", path);
+    else if (getcwd(current, sizeof current))
+        length = snprintf(out, PATH_MAX, "%s/%s", current, path);
+    else
+        return FAIL_SYSTEM(error, "cannot tell where %s is", path);
+    return length < PATH_MAX ||
+           FAIL(error, CODE_INVALID_ARGUMENT, "the path is too long; set %s shorter", variable);
+}
+
+bool places_socket(const char *given, char out[PATH_MAX], error_info *error) {
+    return choose(given, "ANEB_SOCKET", places_default_socket, out, error);
+}
+
+bool places_cache(const char *given, char out[PATH_MAX], error_info *error) {
+    return choose(given, "ANEB_CACHE_DIR", places_default_cache, out, error);
+}

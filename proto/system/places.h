@@ -1,0 +1,18 @@
+/* Where the socket and the cache are: a given path, else the environment, else this user's default.
+ * The results are absolute, so that they mean the same to a daemon in another folder. */
+#pragma once
+
+#include <limits.h>
+
+#include "proto/base/error.h"
+
+/* `given` may be NULL or empty. */
+bool places_socket(const char *given, char out[PATH_MAX], error_info *error);
+bool places_cache(const char *given, char out[PATH_MAX], error_info *error);
+
+/* The user's home folder, under which the defaults lie. */
+const char *places_home(void);
+
+/* From the platform's file. Each returns what snprintf() does. */
+int places_default_socket(const char *home, char out[PATH_MAX]);
+int places_default_cache(const char *home, char out[PATH_MAX]);
