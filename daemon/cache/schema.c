@@ -24,6 +24,10 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (variant, device, platform));"
     "CREATE TABLE apps (name TEXT PRIMARY KEY, priority INTEGER NOT NULL, weight INTEGER NOT NULL);"
     "PRAGMA user_version = 1;",
+
+    "CREATE TABLE op_verdicts (platform TEXT NOT NULL, kind TEXT NOT NULL, program TEXT NOT NULL,"
+    "  verdict TEXT NOT NULL, PRIMARY KEY (platform, kind, program)) WITHOUT ROWID;"
+    "PRAGMA user_version = 2;",
 };
 
 static const int64_t current_version = sizeof migrations / sizeof *migrations;

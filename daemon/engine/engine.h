@@ -15,6 +15,7 @@ typedef struct {
     /* Verdicts on programs are remembered under these two. */
     char chip[64];
     char os_build[64];
+    char target[32];      /* ane: the chip's generation and the OS, such as "m3-macos15". */
     bool is_standin;      /* The framework is not Apple's. */
     bool needs_iosurface; /* Every buffer must be an IOSurface. */
     unsigned concurrency; /* Evals that may be inside the engine at once: 1 or 2. */

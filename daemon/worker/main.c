@@ -77,6 +77,7 @@ static void report_opened(void) {
     Aneb__Opened opened = ANEB__OPENED__INIT;
     opened.chip = worker.device.chip;
     opened.os_build = worker.device.os_build;
+    opened.target = worker.device.target;
     opened.is_standin = worker.device.is_standin;
     opened.needs_iosurface = worker.device.needs_iosurface;
     opened.load_slots = (uint32_t)worker.residency.slots;

@@ -28,6 +28,7 @@ typedef struct device {
     char chip[64];
     char os_build[64];
     char platform[130];
+    char target[32];
     error_info unavailable; /* CODE_OK unless it is. */
     int64_t unavailable_until;
 

@@ -44,6 +44,7 @@ static void drop_lapsed_verdicts(cache *store, void *context) {
 static void take_opened(device *unit, const Aneb__Opened *opened) {
     text_copy(unit->chip, sizeof unit->chip, opened->chip);
     text_copy(unit->os_build, sizeof unit->os_build, opened->os_build);
+    text_copy(unit->target, sizeof unit->target, opened->target);
     snprintf(unit->platform, sizeof unit->platform, "%s %s", unit->chip, unit->os_build);
     unit->is_standin = opened->is_standin;
     unit->needs_iosurface = opened->needs_iosurface;
