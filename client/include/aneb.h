@@ -168,8 +168,8 @@ ANEB_API void aneb_source_free(aneb_source *source);
 /* ---- Models ---- */
 
 typedef enum {
-    ANEB_DEVICE_AUTO = 0, /* The Neural Engine if it takes the program, else the CPU. */
-    ANEB_DEVICE_ANE = 1,
+    ANEB_DEVICE_AUTO = 0, /* As much on the Neural Engine as it takes, and the rest on the CPU. */
+    ANEB_DEVICE_ANE = 1,  /* All of it on the Neural Engine. */
     ANEB_DEVICE_CPU = 2
 } aneb_device;
 
@@ -214,8 +214,16 @@ typedef struct {
 } aneb_shape;
 
 enum {
-    ANEB_LOAD_OPTIMIZE = 1 /* Rewrite matmul and linear with constant weights as convolutions. */
+    ANEB_LOAD_OPTIMIZE = 1, /* Rewrite matmul and linear with constant weights as convolutions. */
+    /* If Apple refuses an op unexpectedly, wait until the daemon has found it and split the model
+     * around it. Otherwise ANEB_DEVICE_AUTO gives the CPU meanwhile. */
+    ANEB_LOAD_WAIT_FOR_SPLIT = 2
 };
+
+typedef enum {
+    ANEB_PRECISION_MODEL = 0, /* float32 arithmetic stays float32, and so on the CPU. */
+    ANEB_PRECISION_FP16 = 1   /* It may become float16, to run on the Neural Engine. */
+} aneb_precision;
 
 typedef struct {
     size_t size;
@@ -224,18 +232,39 @@ typedef struct {
     const char *function;     /* Default: the program's default function. */
     const aneb_shape *shapes; /* For flexible inputs. Others may be given too, and are checked. */
     size_t shape_count;
+    aneb_precision precision;
 } aneb_load_options;
+
+typedef struct {
+    const char *op;
+    uint64_t count;
+} aneb_op_count;
+
+/* A run of a model's ops on one device. */
+typedef struct {
+    aneb_device device;
+    uint32_t line;      /* Of `op` in the model's text. 0 if there is none, as in a package. */
+    const char *op;     /* The op that is most to blame for a CPU part, or NULL. */
+    const char *reason; /* Why the Neural Engine does not run it, or NULL. */
+    double flops;
+    const aneb_op_count *const *ops; /* As its engine gets them, constants left out. */
+    size_t op_count;
+} aneb_part;
 
 typedef struct {
     const char *program_id; /* Pass it as `model` to load the program from the cache. */
     const char *function;
-    aneb_device device;          /* Never ANEB_DEVICE_AUTO. */
+    aneb_device device;          /* ANEB_DEVICE_ANE if any part is. Never ANEB_DEVICE_AUTO. */
     bool cached;                 /* No compile was needed. */
     const char *fallback_reason; /* Why ANEB_DEVICE_AUTO chose the CPU, or NULL. */
     const aneb_port *const *ports;
     size_t port_count;
     const char *const *warnings;
     size_t warning_count;
+    /* In the order that they run. A daemon too old to tell gives one part without ops. */
+    const aneb_part *const *parts;
+    size_t part_count;
+    double ane_share; /* Of the model's FLOPs, from 0 to 1. */
 } aneb_model_info;
 
 /* Uploads, compiles and loads, as far as the cache has not done so before. `model` is as for

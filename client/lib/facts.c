@@ -33,7 +33,26 @@ static const char *block_text_or_null(block *facts, const char *text) {
     return text[0] ? block_text(facts, text) : NULL;
 }
 
-static const aneb_port *write_port(block *facts, const Aneb__Port *wire) {
+/* Writes what one element of a repeated field becomes, and returns its place. */
+typedef const void *element_writer(block *facts, const void *wire);
+
+/* Public lists hold pointers, so that their elements can grow in later releases. */
+static const void *write_list(block *facts, const void *wire, size_t count, element_writer *write) {
+    const void **list = block_take(facts, count * sizeof *list);
+    for (size_t i = 0; i < count; i++) {
+        const void *element = write(facts, ((void *const *)wire)[i]);
+        if (list)
+            list[i] = element;
+    }
+    return list;
+}
+
+static const void *write_text(block *facts, const void *message) {
+    return block_text(facts, message);
+}
+
+static const void *write_port(block *facts, const void *message) {
+    const Aneb__Port *wire = message;
     tensor_layout layout = port_packed_layout(wire);
     size_t shape_bytes = wire->n_shape * sizeof *wire->shape;
     aneb_port port = {.role = (aneb_role)wire->role,
@@ -50,24 +69,33 @@ static const aneb_port *write_port(block *facts, const Aneb__Port *wire) {
     return block_copy(facts, &port, sizeof port);
 }
 
-static const aneb_port *const *write_ports(block *facts, Aneb__Port *const *wire, size_t count) {
-    const aneb_port **ports = block_take(facts, count * sizeof *ports);
-    for (size_t i = 0; i < count; i++) {
-        const aneb_port *port = write_port(facts, wire[i]);
-        if (ports)
-            ports[i] = port;
-    }
-    return ports;
+static const void *write_op_count(block *facts, const void *message) {
+    const Aneb__OpCount *wire = message;
+    aneb_op_count count = {.op = block_text(facts, wire->op), .count = wire->count};
+    return block_copy(facts, &count, sizeof count);
 }
 
-static const char *const *write_texts(block *facts, char *const *wire, size_t count) {
-    const char **texts = block_take(facts, count * sizeof *texts);
-    for (size_t i = 0; i < count; i++) {
-        const char *text = block_text(facts, wire[i]);
-        if (texts)
-            texts[i] = text;
-    }
-    return texts;
+static const void *write_part(block *facts, const void *message) {
+    const Aneb__Part *wire = message;
+    aneb_part part = {.device = (aneb_device)wire->device,
+                      .line = wire->line,
+                      .flops = wire->flops,
+                      .op_count = wire->n_ops};
+    part.op = block_text_or_null(facts, wire->op);
+    part.reason = block_text_or_null(facts, wire->reason);
+    part.ops = write_list(facts, wire->ops, wire->n_ops, write_op_count);
+    return block_copy(facts, &part, sizeof part);
+}
+
+/* A daemon that tells of no parts runs the whole model on one device. */
+static void write_parts(block *facts, const Aneb__Model *wire, aneb_model_info *info) {
+    Aneb__Part whole = ANEB__PART__INIT;
+    whole.device = wire->device;
+    Aneb__Part *only = &whole;
+    info->part_count = wire->n_parts ? wire->n_parts : 1;
+    info->parts =
+        write_list(facts, wire->n_parts ? wire->parts : &only, info->part_count, write_part);
+    info->ane_share = wire->n_parts ? wire->ane_share : wire->device == ANEB__DEVICE__DEVICE_ANE;
 }
 
 static void write_model(block *facts, const void *message) {
@@ -80,15 +108,17 @@ static void write_model(block *facts, const void *message) {
     info.program_id = block_text(facts, wire->program_id);
     info.function = block_text(facts, wire->function);
     info.fallback_reason = block_text_or_null(facts, wire->fallback_reason);
-    info.ports = write_ports(facts, wire->ports, wire->n_ports);
-    info.warnings = write_texts(facts, wire->warnings, wire->n_warnings);
+    info.ports = write_list(facts, wire->ports, wire->n_ports, write_port);
+    info.warnings = write_list(facts, wire->warnings, wire->n_warnings, write_text);
+    write_parts(facts, wire, &info);
     if (place)
         *place = info;
 }
 
-static const aneb_function *write_function(block *facts, const Aneb__Function *wire) {
+static const void *write_function(block *facts, const void *message) {
+    const Aneb__Function *wire = message;
     aneb_function function = {.name = block_text(facts, wire->name), .port_count = wire->n_ports};
-    function.ports = write_ports(facts, wire->ports, wire->n_ports);
+    function.ports = write_list(facts, wire->ports, wire->n_ports, write_port);
     return block_copy(facts, &function, sizeof function);
 }
 
@@ -96,13 +126,8 @@ static void write_program(block *facts, const void *message) {
     const Aneb__Program *wire = message;
     size_t count = wire->signature->n_functions;
     aneb_signature *place = block_take(facts, sizeof *place);
-    const aneb_function **functions = block_take(facts, count * sizeof *functions);
-    for (size_t i = 0; i < count; i++) {
-        const aneb_function *function = write_function(facts, wire->signature->functions[i]);
-        if (functions)
-            functions[i] = function;
-    }
-    aneb_signature signature = {.functions = functions, .function_count = count};
+    aneb_signature signature = {.function_count = count};
+    signature.functions = write_list(facts, wire->signature->functions, count, write_function);
     signature.program_id = block_text(facts, wire->id);
     signature.default_function = block_text_or_null(facts, wire->signature->default_function);
     signature.folder = block_text(facts, wire->folder);

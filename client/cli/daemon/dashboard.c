@@ -21,6 +21,7 @@ typedef struct {
     const json_t *earlier;
     bool live;
     size_t most_apps; /* For each device. */
+    size_t most_models;
     size_t most_errors;
     size_t most_problems;
     page out;
@@ -137,6 +138,32 @@ static void draw_idle_apps(dashboard *board) {
         page_line(&board->out, STYLE_PLAIN, "Connected, with no evals yet: %s", names);
 }
 
+static void draw_model(dashboard *board, const json_t *model) {
+    const json_t *parts = json_object_get(model, "parts");
+    char route[ERROR_MESSAGE_SIZE] = "";
+    for (size_t i = 0, used = 0; i < json_array_size(parts) && used < sizeof route; i++) {
+        const json_t *part = json_array_get(parts, i);
+        const char *op = member_text(part, "op");
+        used += (size_t)snprintf(route + used, sizeof route - used, *op ? "%s%s (%s)" : "%s%s",
+                                 i ? " > " : "", member_text(part, "device"), op);
+    }
+    page_line(&board->out, STYLE_PLAIN, "  %s '%s': %s on the ANE, as %s",
+              member_text(model, "name"), member_text(model, "function"),
+              format_share(member_number(model, "ane_share")).text, route);
+}
+
+static void draw_models(dashboard *board) {
+    const json_t *models = json_object_get(board->status, "models");
+    size_t count = json_array_size(models);
+    size_t shown = smaller(count, board->most_models);
+    if (shown == 0)
+        return;
+    page_line(&board->out, STYLE_HEADING,
+              shown < count ? "Models (the first %zu):" : "Models:", shown);
+    for (size_t i = 0; i < shown; i++)
+        draw_model(board, json_array_get(models, i));
+}
+
 static void draw_cache(dashboard *board) {
     const json_t *cache = json_object_get(board->status, "cache");
     double programs = member_number(cache, "programs");
@@ -177,17 +204,20 @@ static void draw(dashboard *board, size_t most_lines) {
         draw_device(board, json_array_get(devices, i));
     page_gap(&board->out);
     draw_idle_apps(board);
+    draw_models(board);
     draw_cache(board);
     draw_errors(board);
 }
 
-/* Dry runs find how much fits. Apps give way first, then all errors but the latest. */
+/* Dry runs find how much fits. Models give way first, then apps, then all errors but the latest. */
 static void shorten(dashboard *board, size_t room) {
-    board->most_apps = room;
+    board->most_apps = board->most_models = room;
     board->most_errors = ERRORS_ON_A_SCREEN;
     board->most_problems = MOST_PROBLEMS;
     for (draw(board, 0); board->out.lines > room; draw(board, 0)) {
-        if (board->most_apps > FEWEST_APPS)
+        if (board->most_models > 0)
+            board->most_models--;
+        else if (board->most_apps > FEWEST_APPS)
             board->most_apps--;
         else if (board->most_errors > 1)
             board->most_errors--;
@@ -199,7 +229,7 @@ static void shorten(dashboard *board, size_t room) {
 static void print(dashboard board) {
     terminal_size size = terminal_measure(stdout);
     board.out.columns = size.columns ? size.columns : SIZE_MAX;
-    board.most_apps = board.most_errors = board.most_problems = SIZE_MAX;
+    board.most_apps = board.most_models = board.most_errors = board.most_problems = SIZE_MAX;
     size_t room = size.rows ? size.rows - 1 : SIZE_MAX; /* The cursor rests on the last row. */
     if (size.rows)
         shorten(&board, room);

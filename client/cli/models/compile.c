@@ -1,6 +1,7 @@
 /* aneb compile: puts a model in the cache, ready for a device. */
 
 #include "client/cli/models/model.h"
+#include "client/cli/models/parts.h"
 #include "client/cli/support/element.h"
 #include "client/cli/support/table.h"
 #include "proto/system/clock.h"
@@ -22,6 +23,10 @@ static void print_text(const aneb_model_info *info, const device_facts *device, 
                   port->flexible ? ", flexible" : "");
     }
     table_print(&rows);
+    if (info->device == ANEB_DEVICE_ANE) {
+        putchar('\n');
+        parts_print(info);
+    }
 }
 
 static void print_report(const aneb_model *model, const device_facts *device, double seconds) {
@@ -35,11 +40,13 @@ static void print_report(const aneb_model *model, const device_facts *device, do
     json_t *report = model_json(model, device);
     json_object_set_new(report, "seconds", json_real(seconds));
     json_object_set_new(report, "ports", ports);
+    parts_add_json(report, info);
     print_json(report);
 }
 
 static bool compile_model(model_session *session, bool json, error_info *error) {
     int64_t start = clock_now();
+    session->options.flags |= ANEB_LOAD_WAIT_FOR_SPLIT;
     aneb_model *model = NULL;
     if (!model_load(session, &model, error))
         return false;
@@ -68,7 +75,7 @@ const command compile_command = {
     .operands = "MODEL",
     .least_operands = 1,
     .most_operands = 1,
-    .summary = "Compile a model into the cache, and print its id and ports",
+    .summary = "Compile a model into the cache, and print its id, ports and parts",
     .details = "The id, which is the first line, can stand for MODEL from then on. After Ctrl-C,\n"
                "a compile that has begun still ends up in the cache.\n",
     .options = {MODEL_OPTIONS},

@@ -45,6 +45,8 @@ const command_option shape_option = {.name = "shape",
                                      .is_valid = is_shape};
 const command_option optimize_option = {.name = "optimize",
                                         .help = "Rewrite matmul and linear as 1x1 convolutions"};
+const command_option precision_option = {
+    .name = "precision", .value = "model|fp16", .help = "fp16 lets float32 arithmetic use the ANE"};
 
 static named_shape *append_shape(model_session *session) {
     size_t bytes = (session->shape_count + 1) * sizeof *session->shapes;
@@ -58,6 +60,7 @@ bool model_session_open(model_session *session, const command_line *line,
         .options = {.size = sizeof session->options,
                     .device = (aneb_device)option_choice(line, &device_option),
                     .flags = option_text(line, &optimize_option) ? ANEB_LOAD_OPTIMIZE : 0,
+                    .precision = (aneb_precision)option_choice(line, &precision_option),
                     .function = option_text(line, &function_option)}};
     const char *text;
     while ((text = option_at(line, &shape_option, session->shape_count))) {
@@ -131,9 +134,12 @@ bool model_load(model_session *session, aneb_model **out, error_info *error) {
            load_source(session, session->source, out, error);
 }
 
+const char *device_name(aneb_device device) {
+    return device == ANEB_DEVICE_ANE ? "ane" : "cpu";
+}
+
 device_facts model_device(aneb_client *client, const aneb_model *model) {
-    bool on_ane = aneb_model_get_info(model)->device == ANEB_DEVICE_ANE;
-    device_facts facts = {.name = on_ane ? "ane" : "cpu"};
+    device_facts facts = {.name = device_name(aneb_model_get_info(model)->device)};
     error_info ignored;
     json_t *status = observer_status(client, &ignored);
     const json_t *device = member_named(status, "devices", facts.name);

@@ -11,8 +11,10 @@ extern const command_option device_option; /* Its choices are in the order of an
 extern const command_option function_option;
 extern const command_option shape_option;
 extern const command_option optimize_option;
+extern const command_option precision_option; /* In the order of aneb_precision. */
 
-#define MODEL_OPTIONS &device_option, &function_option, &shape_option, &optimize_option
+#define MODEL_OPTIONS                                                                              \
+    &device_option, &function_option, &shape_option, &precision_option, &optimize_option
 
 typedef struct {
     char *port;
@@ -43,6 +45,8 @@ void model_session_shape(model_session *session, const char *port, size_t rank,
 bool model_describe(model_session *session, aneb_signature **out, error_info *error);
 
 bool model_load(model_session *session, aneb_model **out, error_info *error);
+
+const char *device_name(aneb_device device);
 
 /* The device that a model is on, as every figure must name it. */
 typedef struct {

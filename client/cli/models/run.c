@@ -4,6 +4,7 @@
 
 #include "client/cli/models/inputs.h"
 #include "client/cli/models/output_folder.h"
+#include "client/cli/models/parts.h"
 #include "client/cli/support/element.h"
 #include "client/cli/support/observer.h"
 #include "client/cli/support/terminal.h"
@@ -103,6 +104,7 @@ static bool run_model(run_state *state, const command_line *line, error_info *er
         !model_load(session, &state->work.model, error))
         return false;
     model_warn(session->client, state->work.model);
+    parts_mention(aneb_model_get_info(state->work.model));
     aneb_completion completion;
     if (!workload_bind(&state->work, session->client, WORKLOAD_FOR_DATA, error) ||
         !inputs_read(&state->inputs, &state->work, error) ||

@@ -38,6 +38,7 @@ static bool load_both(verify_state *state, error_info *error) {
     model_warn(state->session.client, state->subject.model);
     options->device = ANEB_DEVICE_CPU;
     options->flags = 0;
+    options->precision = ANEB_PRECISION_MODEL;
     return prepare(state, &state->reference, error);
 }
 

@@ -82,6 +82,12 @@ short_text format_age(double seconds) {
     return format_whole(floor(seconds / DAY), "d ago");
 }
 
+short_text format_share(double fraction) {
+    short_text out;
+    snprintf(out.text, sizeof out.text, "%g%%", floor(1000 * fraction) / 10);
+    return out;
+}
+
 const char *plural(double count) {
     return count == 1 ? "" : "s";
 }

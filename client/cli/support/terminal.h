@@ -24,6 +24,7 @@ short_text format_bytes(double bytes);     /* "1.5 MiB" */
 short_text format_seconds(double seconds); /* "95 us", "1.20 ms", "3h 5m" */
 short_text format_age(double seconds);     /* "12s ago", "3h ago" */
 short_text format_count(double count);     /* "9999", "12.3k", "4.56M" */
+short_text format_share(double fraction);  /* "97.3%". Rounded down: only all of it is "100%". */
 
 /* "s" unless the count is one. */
 const char *plural(double count);

@@ -21,13 +21,15 @@ export interface ConnectOptions {
 }
 
 export interface LoadOptions {
-  /** "auto", the default, is the Neural Engine if it takes the program, else the CPU. */
+  /** "auto", the default, puts as much on the Neural Engine as it takes, and the rest on the CPU. */
   device?: "auto" | "ane" | "cpu";
   function?: string;
   /** For flexible inputs, by name. */
   shapes?: Record<string, readonly number[]>;
   /** Rewrite matmul and linear with constant weights as convolutions. */
   optimize?: boolean;
+  /** "fp16" lets float32 arithmetic become float16, to run on the Neural Engine. */
+  precision?: "model" | "fp16";
 }
 
 function scriptName(): string {
@@ -53,7 +55,8 @@ function loadMessage(options: LoadOptions): object {
     throw new AnebError("invalid_argument", `the shape of "${name}" must hold whole numbers`);
   });
   const device = toEnum("Device", options.device ?? "auto");
-  return { device, function: options.function, shapes, optimize: options.optimize };
+  const precision = toEnum("Precision", options.precision ?? "model");
+  return { device, precision, function: options.function, shapes, optimize: options.optimize };
 }
 
 /** A session with the daemon. It does not keep the process alive while it is idle. */

@@ -1,5 +1,5 @@
 export { type Client, connect, type ConnectOptions, type LoadOptions } from "./client";
 export { AnebError } from "./errors";
-export type { Model, RunOptions } from "./model";
+export type { Model, Part, RunOptions } from "./model";
 export type { MilProgram } from "./source";
 export type { Dtype, Port, Tensor, TensorLike } from "./tensor";

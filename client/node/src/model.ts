@@ -11,6 +11,18 @@ export interface RunOptions {
   deadlineMs?: number;
 }
 
+/** A run of a model's ops on one device. */
+export interface Part {
+  device: string;
+  /** How often each op occurs. */
+  ops: Record<string, number>;
+  flops: number;
+  /** For a CPU part: why it is there, the op that is most to blame, and that op's line. */
+  reason?: string;
+  op?: string;
+  line?: number;
+}
+
 type Encoded = { name: string; data: Uint8Array }[];
 
 /** Gives the request's `deadline_ns`, which counts from the moment that it is sent. */
@@ -36,6 +48,19 @@ function portsOf(model: LoadedModel, role: string): Port[] {
   });
 }
 
+/** A daemon that tells of no parts runs the whole model on one device. */
+function partsOf(model: LoadedModel): Part[] {
+  if (model.parts.length === 0) return [{ device: fromEnum(model.device), ops: {}, flops: 0 }];
+  return model.parts.map((part) => ({
+    device: fromEnum(part.device),
+    ops: Object.fromEntries(part.ops.map(({ op, count }) => [op, count])),
+    flops: part.flops,
+    reason: part.reason || undefined,
+    op: part.op || undefined,
+    line: part.line || undefined,
+  }));
+}
+
 function totalBytes(ports: readonly Port[]): number {
   return ports.reduce((sum, port) => sum + byteLength(port), 0);
 }
@@ -45,8 +70,12 @@ export class Model {
   /** Pass it to `load` to get the program from the cache. */
   readonly id: string;
   readonly function: string;
-  /** "ane" or "cpu". */
+  /** "ane", if any part is there, or "cpu". */
   readonly device: string;
+  /** Which ops run where, in order. */
+  readonly parts: readonly Part[];
+  /** How much of the arithmetic is on the Neural Engine, from 0 to 1. */
+  readonly aneShare: number;
   /** Why "auto" chose the CPU. */
   readonly fallbackReason?: string;
   /** No compile was needed. */
@@ -71,6 +100,8 @@ export class Model {
     this.id = loaded.programId;
     this.function = loaded.function;
     this.device = fromEnum(loaded.device);
+    this.parts = partsOf(loaded);
+    this.aneShare = loaded.parts.length > 0 ? loaded.aneShare : Number(this.device === "ane");
     this.fallbackReason = loaded.fallbackReason || undefined;
     this.cached = loaded.cached;
     this.warnings = loaded.warnings;

@@ -31,6 +31,15 @@ export interface Port {
   flexible: boolean;
 }
 
+export interface Part {
+  device: Enum;
+  ops: { op: string; count: number }[];
+  flops: number;
+  reason: string;
+  op: string;
+  line: number;
+}
+
 export interface LoadedModel {
   handle: number;
   programId: string;
@@ -40,6 +49,8 @@ export interface LoadedModel {
   cached: boolean;
   ports: Port[];
   warnings: string[];
+  parts: Part[];
+  aneShare: number;
 }
 
 export interface Completion {

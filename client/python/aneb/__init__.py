@@ -19,6 +19,7 @@ from ._errors import (
 )
 from ._library import library as _library
 from ._model import Model
+from ._part import Part
 from ._plan import Plan, Timing
 from ._port import Port
 from ._source import Program, WeightFile
@@ -37,6 +38,7 @@ __all__ = [
     "Model",
     "NoDaemon",
     "NotFound",
+    "Part",
     "Plan",
     "Port",
     "Program",

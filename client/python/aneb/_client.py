@@ -89,12 +89,13 @@ class Client:
         function: str | None = None,
         shapes: Shapes | None = None,
         optimize: bool = False,
+        precision: str = "model",
     ) -> Model:
         """Loads a path, a cached program's id, MIL text, a `Program` or a coremltools MLModel.
 
         Flexible inputs that `shapes` leaves out take their shapes from each call.
         """
-        loader = Loader(model, device, function, optimize)
+        loader = Loader(model, device, function, optimize, precision)
         return retrying(lambda: Model(self._session, loader, shapes or {}, None))
 
     async def load_async(
@@ -105,12 +106,13 @@ class Client:
         function: str | None = None,
         shapes: Shapes | None = None,
         optimize: bool = False,
+        precision: str = "model",
     ) -> Model:
         """`load` for asyncio. Cancelling it abandons the load."""
         abandoned = threading.Event()
 
         def work() -> Model:
-            loader = Loader(model, device, function, optimize)
+            loader = Loader(model, device, function, optimize, precision)
             return retrying(lambda: Model(self._session, loader, shapes or {}, abandoned))
 
         try:
@@ -184,10 +186,13 @@ def load(
     function: str | None = None,
     shapes: Shapes | None = None,
     optimize: bool = False,
+    precision: str = "model",
 ) -> Model:
     """`Client.load` on a client that the process shares. It starts a daemon if none answers."""
     client = _shared_client(priority)
-    return client.load(model, device, function=function, shapes=shapes, optimize=optimize)
+    return client.load(
+        model, device, function=function, shapes=shapes, optimize=optimize, precision=precision
+    )
 
 
 async def load_async(
@@ -198,9 +203,10 @@ async def load_async(
     function: str | None = None,
     shapes: Shapes | None = None,
     optimize: bool = False,
+    precision: str = "model",
 ) -> Model:
     """`load` for asyncio."""
     client = await asyncio.to_thread(_shared_client, priority)
     return await client.load_async(
-        model, device, function=function, shapes=shapes, optimize=optimize
+        model, device, function=function, shapes=shapes, optimize=optimize, precision=precision
     )

@@ -19,6 +19,7 @@ ACCESS_READ = 1
 
 # The names of each enum's values, in order.
 DEVICES = ("auto", "ane", "cpu")
+PRECISIONS = ("model", "fp16")
 PRIORITIES = ("default", "interactive", "background")
 TRANSPORTS = ("lane", "socket")
 ROLES = ("input", "output", "state")
@@ -69,6 +70,18 @@ LoadOptions = _struct(
     function=c_char_p,
     shapes=POINTER(Shape),
     shape_count=c_size_t,
+    precision=c_int,
+)
+OpCount = _struct("aneb_op_count", op=c_char_p, count=c_uint64)
+PartInfo = _struct(
+    "aneb_part",
+    device=c_int,
+    line=c_uint32,
+    op=c_char_p,
+    reason=c_char_p,
+    flops=ctypes.c_double,
+    ops=POINTER(POINTER(OpCount)),
+    op_count=c_size_t,
 )
 ModelInfo = _struct(
     "aneb_model_info",
@@ -81,6 +94,9 @@ ModelInfo = _struct(
     port_count=c_size_t,
     warnings=POINTER(c_char_p),
     warning_count=c_size_t,
+    parts=POINTER(POINTER(PartInfo)),
+    part_count=c_size_t,
+    ane_share=ctypes.c_double,
 )
 Function = _struct(
     "aneb_function", name=c_char_p, ports=POINTER(POINTER(PortInfo)), port_count=c_size_t

@@ -8,7 +8,16 @@ from ctypes import c_uint64
 from typing import Any
 
 from ._errors import Error, InvalidArgument, NotFound, c_text, choice
-from ._library import DEVICES, LOAD_OPTIMIZE, LoadOptions, Shape, array_of, library, options
+from ._library import (
+    DEVICES,
+    LOAD_OPTIMIZE,
+    PRECISIONS,
+    LoadOptions,
+    Shape,
+    array_of,
+    library,
+    options,
+)
 from ._port import Port, read_ports
 from ._session import Handle, Session
 from ._source import ModelLike, Source
@@ -26,10 +35,13 @@ def _shape(name: str, axes: Sequence[int]) -> Any:
 
 
 class Loader:
-    def __init__(self, model: ModelLike, device: str, function: str | None, optimize: bool) -> None:
+    def __init__(
+        self, model: ModelLike, device: str, function: str | None, optimize: bool, precision: str
+    ) -> None:
         self._device = choice("device", device, DEVICES)
         self._function = c_text(function or "")
         self._flags = LOAD_OPTIMIZE if optimize else 0
+        self._precision = choice("precision", precision, PRECISIONS)
         self._source = Source(model)
         self.program_id = ""
 
@@ -58,6 +70,7 @@ class Loader:
             function=self._function,
             shapes=array_of(Shape, [_shape(name, axes) for name, axes in shapes.items()]),
             shape_count=len(shapes),
+            precision=self._precision,
         )
         job = session.create(library.aneb_load_begin, source.free_job, source.pointer, wanted)
         try:

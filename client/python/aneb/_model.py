@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._errors import Disconnected, FallbackWarning, InvalidArgument, NotFound, retrying
 from ._library import library
 from ._loader import Loader, Shapes
+from ._part import Part, read_parts
 from ._port import Port, as_array
 from ._session import Session
 from ._surface import Surface, surface_for_port
@@ -227,8 +228,19 @@ class Model:
 
     @property
     def device(self) -> str:
-        """Either "ane" or "cpu"."""
+        """Either "ane", if any part is there, or "cpu"."""
         return self._facts.device
+
+    @property
+    def parts(self) -> list[Part]:
+        """Which ops run where, in order, and why each CPU part is not on the Neural Engine."""
+        variant = self._facts  # It owns the memory that is read.
+        return read_parts(library.aneb_model_get_info(variant.handle.pointer)[0])
+
+    @property
+    def ane_share(self) -> float:
+        """How much of the arithmetic is on the Neural Engine, from 0 to 1."""
+        return self._facts.ane_share
 
     @property
     def fallback_reason(self) -> str | None:

@@ -62,6 +62,7 @@ class Variant:
         self.cached: bool = info.cached
         self.fallback_reason: str | None = info.fallback_reason and info.fallback_reason.decode()
         self.warnings = [text.decode() for text in info.warnings[: info.warning_count]]
+        self.ane_share: float = info.ane_share
         self.ports = read_ports(info)
         self.inputs = self._by_name("input")
         self.outputs = self._by_name("output")

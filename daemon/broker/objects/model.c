@@ -92,7 +92,13 @@ static void reply_with_model(call *asked, const model *loaded, Aneb__Model *fact
     facts->device = subject->device->wire;
     facts->n_warnings = subject->source.description->n_warnings;
     facts->warnings = subject->source.description->warnings;
+    facts->ane_share = function->ane_share;
+    facts->n_parts = function->n_parts;
+    facts->parts = allocate_array(function->n_parts, sizeof *facts->parts);
+    for (size_t i = 0; i < function->n_parts; i++)
+        facts->parts[i] = function->parts[i]->facts;
     call_reply(asked, REPLY(MODEL, model, facts));
+    free(facts->parts);
     free(facts->ports);
     free(ports);
 }

@@ -7,6 +7,7 @@
 #include "daemon/broker/objects/placement.h"
 #include "daemon/broker/report/health.h"
 #include "daemon/broker/report/history.h"
+#include "daemon/broker/report/models.h"
 #include "daemon/broker/workers/supervisor.h"
 #include "daemon/os/json.h"
 #include "daemon/os/power.h"
@@ -230,6 +231,7 @@ bool handle_status(call *asked, error_info *error) {
     json_put(status, "socket", json_text(settings.socket));
     health_add(status, now);
     add_lists(status, now);
+    json_put(status, "models", models_to_json());
     json_put(status, "cache", describe_cache());
     json_put(status, "errors", history_to_json());
     json_put(status, "settings", settings_to_json());

@@ -182,7 +182,45 @@ START_TEST(a_load_ends_when_the_daemon_dies) {
     tear_down();
 }
 
+START_TEST(precision_and_patience_reach_the_daemon) {
+    set_up();
+    aneb_load_options options = {.size = sizeof options,
+                                 .flags = ANEB_LOAD_WAIT_FOR_SPLIT,
+                                 .precision = ANEB_PRECISION_FP16};
+    aneb_job *second = NULL;
+    assert_ok(aneb_load_begin(client, source, &options, &second));
+    const Aneb__Load *load = step_until(second, ANEB__REQUEST__BODY_LOAD)->load;
+    ck_assert(load->wait_for_split && load->precision == ANEB__PRECISION__PRECISION_FP16);
+    aneb_job_free(second);
+    options.precision = 2;
+    assert_fails(aneb_load_begin(client, source, &options, &second), ANEB_INVALID_ARGUMENT,
+                 "aneb_precision");
+    tear_down();
+}
+
+START_TEST(a_daemon_without_parts_gives_one) {
+    set_up();
+    Aneb__Model facts = ANEB__MODEL__INIT;
+    facts.handle = PEER_HANDLE;
+    facts.device = _i ? ANEB__DEVICE__DEVICE_ANE : ANEB__DEVICE__DEVICE_CPU;
+    Aneb__Reply reply = ANEB__REPLY__INIT;
+    reply.id = step_until(job, ANEB__REQUEST__BODY_LOAD)->id;
+    reply.body_case = ANEB__REPLY__BODY_MODEL;
+    reply.model = &facts;
+    peer_reply(&daemon_end, &reply);
+    assert_ok(aneb_job_step(job, ANEB_FOREVER));
+    aneb_model *model = aneb_job_take_model(job);
+    const aneb_model_info *info = aneb_model_get_info(model);
+    ck_assert_uint_eq(info->part_count, 1);
+    ck_assert_int_eq(info->parts[0]->device, facts.device);
+    ck_assert_double_eq(info->ane_share, _i);
+    aneb_model_free(model);
+    tear_down();
+}
+
 void add_job_tests(TCase *tests) {
+    tcase_add_test(tests, precision_and_patience_reach_the_daemon);
+    tcase_add_loop_test(tests, a_daemon_without_parts_gives_one, 0, 2);
     tcase_add_test(tests, only_what_the_daemon_lacks_is_uploaded);
     tcase_add_test(tests, a_second_upload_waits_for_the_first_and_drives_it);
     tcase_add_loop_test(tests, an_abandoned_load_gives_its_handle_back, 0, 2);
