@@ -23,6 +23,8 @@ struct aneb_client {
     eval_queue queues[CLIENT_DEVICES];
     size_t next_queue; /* Where aneb_poll() looks first, so that neither device hides the other. */
     aneb_job *jobs;
+    /* Whether stepping one of them would achieve something without waiting. Set with the first. */
+    bool (*jobs_have_work)(const aneb_client *client);
     aneb_job *uploader; /* A session sends one file at a time. */
 
     int poller;

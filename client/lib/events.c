@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "client/lib/job.h"
 #include "proto/system/poller.h"
 #include "proto/system/socket.h"
 
@@ -76,7 +75,7 @@ void events_publish(aneb_client *client) {
     /* The socket of a session that is over is readable for good. */
     if (client->nudge[0] < 0 || connection_is_over(&client->link))
         return;
-    bool has_news = jobs_have_work(client);
+    bool has_news = client->jobs && client->jobs_have_work(client);
     for (size_t i = 0; i < CLIENT_DEVICES; i++) {
         eval_queue *queue = &client->queues[i];
         has_news |= queue->held_count > 0;

@@ -1,5 +1,5 @@
-#include "client/lib/job.h"
-
+/* Loads and descriptions, as a machine that its caller steps: hash, ask, supply what the daemon
+ * needs, and ask again. */
 #include <stdlib.h>
 
 #include "client/lib/events.h"
@@ -151,7 +151,7 @@ static void work(aneb_job *job) {
         finish(job);
 }
 
-bool jobs_have_work(const aneb_client *client) {
+static bool jobs_have_work(const aneb_client *client) {
     for (aneb_job *job = client->jobs; job; job = job->next)
         if (job->progress.phase == ANEB_PHASE_DONE ? !job->is_reported
                                                    : can_work(next_to_work(job)))
@@ -192,6 +192,7 @@ static bool begin(aneb_client *client, const aneb_source *source, Aneb__Load *lo
     job->client = client_retain(client);
     job->next = client->jobs;
     client->jobs = job;
+    client->jobs_have_work = jobs_have_work;
     job->source = source;
     job->load = load;
     job->files = (offer){.source = source, .progress = &job->progress};

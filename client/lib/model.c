@@ -19,7 +19,8 @@ aneb_model *model_create(aneb_client *client, const Aneb__Model *wire, error_inf
 void aneb_model_free(aneb_model *model) {
     if (!model)
         return;
-    runner_free(model->runner);
+    if (model->runner)
+        model->free_runner(model->runner);
     client_release(model->client, model->handle);
     free(model->info);
     free(model);

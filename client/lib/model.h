@@ -8,12 +8,10 @@ struct aneb_model {
     uint32_t handle;
     aneb_model_info *info;
     struct runner *runner; /* What aneb_run() keeps from call to call, once it has been called. */
+    void (*free_runner)(struct runner *runner);
 };
 
 aneb_model *model_create(aneb_client *client, const Aneb__Model *wire, error_info *error);
 
 /* The port's place in the model's list. */
 bool model_find_port(const aneb_model *model, const char *name, size_t *out, error_info *error);
-
-/* From run.c. Does nothing with NULL. */
-void runner_free(struct runner *runner);

@@ -15,7 +15,7 @@ struct runner {
     size_t count;
 };
 
-void runner_free(struct runner *runner) {
+static void runner_free(struct runner *runner) {
     if (!runner)
         return;
     aneb_plan_free(runner->plan);
@@ -52,6 +52,7 @@ static bool ensure_runner(aneb_model *model, error_info *error) {
         return false;
     }
     model->runner = runner;
+    model->free_runner = runner_free;
     return true;
 }
 
