@@ -1,4 +1,4 @@
-aneb_sources(sources . daemon machine models support)
+aneb_sources(sources . arrays daemon machine models support)
 
 # What needs no daemon, apart so that the tests and the fuzzer can link it.
 set(plain "/(element|folder|histogram|memory|npy_data|npy_header|output_folder|page|table|terminal|trace_file)\\.c$")

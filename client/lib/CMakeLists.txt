@@ -1,7 +1,5 @@
-add_library(aneb_objects OBJECT
-  boundary.c client.c connect.c connection.c eval.c events.c facts.c forks.c job.c launch.c
-  launch_${ANEB_OS}.c load_options.c locate.c model.c narrow.c offer.c plan.c queue.c run.c
-  source.c surface.c weights.c)
+aneb_sources(sources base sources session models evals)
+add_library(aneb_objects OBJECT ${sources})
 target_include_directories(aneb_objects PUBLIC ../include)
 target_link_libraries(aneb_objects PUBLIC proto iosurface system::jansson ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH library_to_programs "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_BINDIR}")

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/cli/models/npy.h"
+#include "client/cli/arrays/npy.h"
 #include "client/cli/support/memory.h"
 
 /* In the product, a port's size bounds what is read. */

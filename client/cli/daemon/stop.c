@@ -6,7 +6,7 @@
 #include "client/cli/support/command.h"
 #include "client/cli/support/observer.h"
 #include "client/cli/support/terminal.h"
-#include "client/lib/client.h"
+#include "client/lib/session/client.h"
 #include "proto/system/clock.h"
 
 #define TIME_LIMIT (30 * SECOND)

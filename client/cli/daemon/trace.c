@@ -10,7 +10,7 @@
 #include "client/cli/support/interrupt.h"
 #include "client/cli/support/observer.h"
 #include "client/cli/support/terminal.h"
-#include "client/lib/client.h"
+#include "client/lib/session/client.h"
 #include "proto/system/clock.h"
 
 #define DEFAULT_PATH "aneb-trace.json"

@@ -1,8 +1,8 @@
 /* The files that -i names, from the command line to a workload's surfaces. */
 #pragma once
 
+#include "client/cli/arrays/npy.h"
 #include "client/cli/models/model.h"
-#include "client/cli/models/npy.h"
 #include "client/cli/models/workload.h"
 
 extern const command_option input_option;

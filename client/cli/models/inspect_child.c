@@ -10,7 +10,7 @@
 #include "client/cli/support/memory.h"
 #include "client/cli/support/sibling.h"
 #include "client/cli/support/terminal.h"
-#include "client/lib/locate.h"
+#include "client/lib/sources/locate.h"
 #include "proto/port.h"
 #include "proto/system/clock.h"
 

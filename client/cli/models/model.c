@@ -9,7 +9,7 @@
 #include "client/cli/support/memory.h"
 #include "client/cli/support/observer.h"
 #include "client/cli/support/terminal.h"
-#include "client/lib/source.h"
+#include "client/lib/sources/source.h"
 #include "proto/system/iosurface.h"
 
 /* Reads the sizes of NAME=1x3x8, and returns where its '=' is, or NULL. */

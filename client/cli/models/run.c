@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "client/cli/arrays/output_folder.h"
 #include "client/cli/models/inputs.h"
-#include "client/cli/models/output_folder.h"
 #include "client/cli/models/parts.h"
 #include "client/cli/support/element.h"
 #include "client/cli/support/observer.h"

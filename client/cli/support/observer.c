@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "client/lib/client.h"
+#include "client/lib/session/client.h"
 #include "proto/system/clock.h"
 
 /* The daemon answers in milliseconds whatever its workers do, so this means that it is stuck. */

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "client/lib/launch.h"
+#include "client/lib/session/launch.h"
 
 bool sibling_find(const char *name, char path[PATH_MAX], error_info *error) {
     char own[PATH_MAX];

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "client/cli/models/npy.h"
+#include "client/cli/arrays/npy.h"
 #include "tests/unit/cli/suites.h"
 
 #define HEADER(descr, shape) "{'descr': '" descr "', 'fortran_order': False, 'shape': " shape "}"

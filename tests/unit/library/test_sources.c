@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/lib/source.h"
+#include "client/lib/sources/source.h"
 #include "tests/unit/library/folder.h"
 #include "tests/unit/library/suites.h"
 

@@ -1,0 +1,176 @@
+#include "client/lib/evals/plan.h"
+
+#include <stdlib.h>
+
+#include "client/lib/evals/surface.h"
+#include "client/lib/models/model.h"
+#include "client/lib/session/events.h"
+
+/* The messages of a CreatePlan, and the arrays of pointers to them that protobuf-c wants. */
+typedef struct {
+    Aneb__Step *steps;
+    Aneb__Step **step_list;
+    Aneb__Binding *bindings;
+    Aneb__Binding **binding_list;
+} plan_message;
+
+/* Handles are per session, so another client's would name an unrelated object of this one's. */
+static bool check_step(const aneb_client *client, const aneb_step *step, size_t index,
+                       error_info *error) {
+    if (!step->model || step->model->client != client)
+        return FAIL(error, CODE_INVALID_ARGUMENT, "step %zu needs a model of this client's", index);
+    for (size_t i = 0; i < step->binding_count; i++) {
+        const aneb_binding *binding = step->bindings ? &step->bindings[i] : NULL;
+        if (!binding || !binding->port || !binding->surface)
+            return FAIL(error, CODE_INVALID_ARGUMENT,
+                        "binding %zu of step %zu lacks its port or its surface", i, index);
+        if (binding->surface->client != client)
+            return FAIL(error, CODE_INVALID_ARGUMENT,
+                        "the surface for \"%s\" is another client's; export and import it",
+                        binding->port);
+    }
+    return true;
+}
+
+static void fill_message(plan_message *message, const aneb_step *steps, size_t step_count) {
+    size_t used = 0;
+    for (size_t i = 0; i < step_count; i++) {
+        Aneb__Step *step = message->step_list[i] = &message->steps[i];
+        aneb__step__init(step);
+        step->model = steps[i].model->handle;
+        step->bindings = &message->binding_list[used];
+        step->n_bindings = steps[i].binding_count;
+        for (size_t j = 0; j < step->n_bindings; j++, used++) {
+            Aneb__Binding *binding = message->binding_list[used] = &message->bindings[used];
+            aneb__binding__init(binding);
+            binding->port = (char *)steps[i].bindings[j].port;
+            binding->surface = steps[i].bindings[j].surface->handle;
+        }
+    }
+}
+
+static Aneb__Reply *request_plan(aneb_client *client, const aneb_step *steps, size_t step_count,
+                                 error_info *error) {
+    size_t binding_count = 0;
+    for (size_t i = 0; i < step_count; i++)
+        binding_count += steps[i].binding_count;
+    plan_message message = {allocate(step_count, sizeof *message.steps, error),
+                            allocate(step_count, sizeof *message.step_list, error),
+                            allocate(binding_count, sizeof *message.bindings, error),
+                            allocate(binding_count, sizeof *message.binding_list, error)};
+    Aneb__Reply *reply = NULL;
+    if (message.steps && message.step_list && message.bindings && message.binding_list) {
+        fill_message(&message, steps, step_count);
+        Aneb__CreatePlan create = ANEB__CREATE_PLAN__INIT;
+        create.steps = message.step_list;
+        create.n_steps = step_count;
+        Aneb__Request request = ANEB__REQUEST__INIT;
+        request.body_case = ANEB__REQUEST__BODY_CREATE_PLAN;
+        request.create_plan = &create;
+        reply = client_call(client, &request, ANEB__REPLY__BODY_PLAN, error);
+    }
+    free(message.steps);
+    free(message.step_list);
+    free(message.bindings);
+    free(message.binding_list);
+    return reply;
+}
+
+static bool adopt_lane(aneb_client *client, eval_queue *queue, frame *received, error_info *error) {
+    if (received->descriptor_count != 2)
+        return FAIL(error, CODE_PROTOCOL, "the daemon's lane came without its descriptors");
+    int doorbell = received->descriptors[1];
+    if (!queue_open(queue, received->descriptors[0], error) ||
+        !events_add_doorbell(client, queue, doorbell, error))
+        return false;
+    received->descriptor_count--;
+    queue->lane.doorbell = doorbell;
+    queue->lane.wakes_early = client->priority == ANEB_PRIORITY_INTERACTIVE;
+    return true;
+}
+
+static bool request_lane(aneb_client *client, eval_queue *queue, Aneb__Device device,
+                         error_info *error) {
+    Aneb__OpenLane open = ANEB__OPEN_LANE__INIT;
+    open.device = device;
+    open.layout_version = LANE_LAYOUT_VERSION;
+    Aneb__Request request = ANEB__REQUEST__INIT;
+    request.body_case = ANEB__REQUEST__BODY_OPEN_LANE;
+    request.open_lane = &open;
+    pending_call call;
+    error_info refusal;
+    if (!client_exchange(client, &request, ANEB__REPLY__BODY_LANE, NEVER, &call, &refusal))
+        return refusal.code == CODE_UNSUPPORTED ? queue_open(queue, -1, error)
+                                                : FAIL(error, refusal.code, "%s", refusal.message);
+    bool adopted = adopt_lane(client, queue, &call.received, error);
+    connection_forget(&client->link, &call);
+    if (!adopted) /* The daemon gives a lane once, and takes no evals on the socket beside it. */
+        connection_end(&client->link, error);
+    return adopted;
+}
+
+static eval_queue *queue_for(aneb_client *client, Aneb__Device device, error_info *error) {
+    size_t index = (size_t)device - ANEB_DEVICE_ANE;
+    if (index >= CLIENT_DEVICES) {
+        error_set(error, CODE_UNSUPPORTED, "libaneb " ANEB_RELEASE " lacks a device; upgrade it");
+        return NULL;
+    }
+    eval_queue *queue = &client->queues[index];
+    queue->depth = client->info.queue_depth;
+    if (queue->lane.memory)
+        return queue;
+    bool opened = client->transport == ANEB_TRANSPORT_LANE
+                      ? request_lane(client, queue, device, error)
+                      : queue_open(queue, -1, error);
+    return opened ? queue : NULL;
+}
+
+static aneb_plan *adopt_plan(aneb_client *client, const Aneb__Plan *wire, size_t step_count,
+                             error_info *error) {
+    eval_queue *queue = queue_for(client, wire->device, error);
+    aneb_plan *plan = queue ? allocate(1, sizeof *plan + step_count * sizeof(bool), error) : NULL;
+    if (!plan) {
+        connection_free_handle(&client->link, wire->handle);
+        return NULL;
+    }
+    plan->client = client_retain(client);
+    plan->handle = wire->handle;
+    plan->queue = queue;
+    plan->info = (aneb_plan_info){.device = (aneb_device)wire->device,
+                                  .transport = queue_is_shared(queue) ? ANEB_TRANSPORT_LANE
+                                                                      : ANEB_TRANSPORT_SOCKET,
+                                  .step_copies = plan->step_copies,
+                                  .step_count = step_count};
+    for (size_t i = 0; i < step_count && i < wire->n_step_copies; i++)
+        plan->step_copies[i] = wire->step_copies[i];
+    return plan;
+}
+
+aneb_status aneb_plan_create(aneb_client *client, const aneb_step *steps, size_t step_count,
+                             aneb_plan **out) {
+    error_info *error = last_error();
+    if (!REQUIRE(client, error) || !REQUIRE(steps, error))
+        return status_of(false);
+    for (size_t i = 0; i < step_count; i++)
+        if (!check_step(client, &steps[i], i, error))
+            return status_of(false);
+    Aneb__Reply *reply = request_plan(client, steps, step_count, error);
+    if (!reply)
+        return status_of(false);
+    aneb_plan *plan = adopt_plan(client, reply->plan, step_count, error);
+    aneb__reply__free_unpacked(reply, NULL);
+    if (plan)
+        *out = plan;
+    return status_of(plan != NULL);
+}
+
+const aneb_plan_info *aneb_plan_get_info(const aneb_plan *plan) {
+    return &plan->info;
+}
+
+void aneb_plan_free(aneb_plan *plan) {
+    if (!plan)
+        return;
+    client_release(plan->client, plan->handle);
+    free(plan);
+}

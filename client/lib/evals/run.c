@@ -1,0 +1,180 @@
+/* aneb_run(): a surface for each port and a plan of one step, made once and kept by the model. The
+ * surfaces have the device's strides, so the copy made here is the only one. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/lib/evals/narrow.h"
+#include "client/lib/models/model.h"
+#include "proto/base/half.h"
+#include "proto/base/tensor.h"
+
+struct runner {
+    aneb_plan *plan;
+    aneb_binding *bindings; /* In the order of the model's ports. */
+    bool *is_given;
+    size_t count;
+};
+
+static void runner_free(struct runner *runner) {
+    if (!runner)
+        return;
+    aneb_plan_free(runner->plan);
+    for (size_t i = 0; i < runner->count; i++)
+        aneb_surface_free(runner->bindings[i].surface);
+    free(runner->bindings);
+    free(runner->is_given);
+    free(runner);
+}
+
+static bool bind_all(struct runner *runner, aneb_model *model, error_info *error) {
+    const aneb_model_info *info = model->info;
+    runner->bindings = allocate(info->port_count, sizeof *runner->bindings, error);
+    runner->is_given = allocate(info->port_count, sizeof *runner->is_given, error);
+    if (!runner->bindings || !runner->is_given)
+        return false;
+    for (; runner->count < info->port_count; runner->count++) {
+        aneb_binding *binding = &runner->bindings[runner->count];
+        binding->port = info->ports[runner->count]->name;
+        if (aneb_surface_for_port(model, binding->port, ANEB_LAYOUT_DEVICE, ANEB_SURFACE_DEFAULT,
+                                  &binding->surface) != ANEB_OK)
+            return false;
+    }
+    aneb_step step = {model, runner->bindings, runner->count};
+    return aneb_plan_create(model->client, &step, 1, &runner->plan) == ANEB_OK;
+}
+
+static bool ensure_runner(aneb_model *model, error_info *error) {
+    if (model->runner)
+        return true;
+    struct runner *runner = allocate(1, sizeof *runner, error);
+    if (!runner || !bind_all(runner, model, error)) {
+        runner_free(runner);
+        return false;
+    }
+    model->runner = runner;
+    model->free_runner = runner_free;
+    return true;
+}
+
+static tensor_layout packed_layout(const aneb_port *port, aneb_dtype dtype) {
+    tensor_layout layout = {.dtype = (tensor_dtype)dtype, .rank = port->rank};
+    for (size_t axis = 0; axis < port->rank; axis++)
+        layout.shape[axis] = port->shape[axis];
+    tensor_pack(&layout);
+    return layout;
+}
+
+static tensor_layout device_layout(const aneb_port *port) {
+    tensor_layout layout = packed_layout(port, port->dtype);
+    for (size_t axis = 0; axis < port->rank; axis++)
+        layout.strides[axis] = port->device_strides[axis];
+    return layout;
+}
+
+static bool is_float(aneb_dtype dtype) {
+    return dtype == ANEB_FLOAT16 || dtype == ANEB_FLOAT32;
+}
+
+static bool check_buffer(const aneb_port *port, aneb_dtype dtype, const void *data, size_t bytes,
+                         error_info *error) {
+    size_t needed = port->bytes / aneb_dtype_size(port->dtype) * aneb_dtype_size(dtype);
+    bool converts = dtype == port->dtype || (is_float(dtype) && is_float(port->dtype));
+    if (converts && bytes == needed && (data || !bytes))
+        return true;
+    char expected[TENSOR_TEXT_SIZE];
+    tensor_layout layout = packed_layout(port, port->dtype);
+    tensor_describe(&layout, expected);
+    const char *given = dtype_name((tensor_dtype)dtype);
+    if (!converts)
+        return FAIL(error, CODE_INVALID_ARGUMENT, "\"%s\" is %s, but its buffer is of %s",
+                    port->name, expected, given);
+    return FAIL(error, CODE_INVALID_ARGUMENT,
+                "\"%s\" is %s, which is %zu bytes of %s, but its buffer has %zu", port->name,
+                expected, needed, given, data ? bytes : 0);
+}
+
+static bool check_range(const aneb_port *port, const aneb_input *input, error_info *error) {
+    if (port->dtype != ANEB_FLOAT16 || input->dtype != ANEB_FLOAT32)
+        return true;
+    const float *values = input->data;
+    size_t count = input->bytes / sizeof *values;
+    size_t place = find_too_large_for_half(values, count);
+    return place == count ||
+           FAIL(error, CODE_INVALID_ARGUMENT,
+                "\"%s\" is float16, which ends at %g, but its element %zu is %g; scale the input",
+                port->name, HALF_MAX, place, values[place]);
+}
+
+static bool check_inputs(aneb_model *model, const aneb_input *inputs, size_t count,
+                         error_info *error) {
+    const aneb_port *const *ports = model->info->ports;
+    bool *is_given = memset(model->runner->is_given, 0, model->runner->count * sizeof(bool));
+    for (const aneb_input *input = inputs; count > 0; count--, input++) {
+        size_t place;
+        if (!model_find_port(model, input->port, &place, error))
+            return false;
+        if (ports[place]->role == ANEB_ROLE_OUTPUT || is_given[place])
+            return FAIL(error, CODE_INVALID_ARGUMENT, "\"%s\" is %s", input->port,
+                        is_given[place] ? "given twice" : "an output, not an input");
+        if (!check_buffer(ports[place], input->dtype, input->data, input->bytes, error) ||
+            !check_range(ports[place], input, error))
+            return false;
+        is_given[place] = true;
+    }
+    for (size_t i = 0; i < model->runner->count; i++)
+        if (ports[i]->role == ANEB_ROLE_INPUT && !is_given[i])
+            return FAIL(error, CODE_INVALID_ARGUMENT, "the input \"%s\" is missing",
+                        ports[i]->name);
+    return true;
+}
+
+static bool check_outputs(aneb_model *model, const aneb_output *outputs, size_t count,
+                          error_info *error) {
+    for (const aneb_output *output = outputs; count > 0; count--, output++) {
+        size_t place;
+        if (!model_find_port(model, output->port, &place, error))
+            return false;
+        const aneb_port *port = model->info->ports[place];
+        if (port->role == ANEB_ROLE_INPUT)
+            return FAIL(error, CODE_INVALID_ARGUMENT, "\"%s\" is an input, not an output",
+                        port->name);
+        if (!check_buffer(port, output->dtype, output->data, output->bytes, error))
+            return false;
+    }
+    return true;
+}
+
+/* Copies between a caller's checked buffer and the port's surface, in the direction of `access`. */
+static void transfer(aneb_model *model, const char *name, aneb_dtype dtype, void *data,
+                     aneb_access access) {
+    size_t place = 0;
+    model_find_port(model, name, &place, last_error());
+    const aneb_port *port = model->info->ports[place];
+    tensor_layout ours = device_layout(port);
+    tensor_layout theirs = packed_layout(port, dtype);
+    aneb_surface *surface = model->runner->bindings[place].surface;
+    void *base = aneb_surface_lock(surface, access);
+    if (access == ANEB_ACCESS_READ)
+        tensor_copy(&theirs, data, &ours, base);
+    else
+        tensor_copy(&ours, base, &theirs, data);
+    aneb_surface_unlock(surface, access);
+}
+
+aneb_status aneb_run(aneb_model *model, const aneb_input *inputs, size_t input_count,
+                     const aneb_output *outputs, size_t output_count) {
+    error_info *error = last_error();
+    if (!REQUIRE(model, error) || (input_count && !REQUIRE(inputs, error)) ||
+        (output_count && !REQUIRE(outputs, error)) ||
+        !connection_check(&model->client->link, error) || !ensure_runner(model, error) ||
+        !check_inputs(model, inputs, input_count, error) ||
+        !check_outputs(model, outputs, output_count, error))
+        return status_of(false);
+    for (size_t i = 0; i < input_count; i++)
+        transfer(model, inputs[i].port, inputs[i].dtype, (void *)inputs[i].data,
+                 ANEB_ACCESS_READ_WRITE);
+    aneb_status status = aneb_eval(model->runner->plan, NULL);
+    for (size_t i = 0; status == ANEB_OK && i < output_count; i++)
+        transfer(model, outputs[i].port, outputs[i].dtype, outputs[i].data, ANEB_ACCESS_READ);
+    return status;
+}

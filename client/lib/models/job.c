@@ -1,0 +1,249 @@
+/* Loads and descriptions, as a machine that its caller steps: hash, ask, supply what the daemon
+ * needs, and ask again. */
+#include <stdlib.h>
+
+#include "client/lib/models/facts.h"
+#include "client/lib/models/load_options.h"
+#include "client/lib/models/model.h"
+#include "client/lib/models/offer.h"
+#include "client/lib/session/events.h"
+
+enum {
+    /* Each round adds files or uploads some. Only a cache that keeps evicting them needs many. */
+    MOST_ROUNDS = 16
+};
+
+struct aneb_job {
+    aneb_client *client;
+    aneb_job *next;
+    const aneb_source *source;
+    Aneb__Load *load; /* Without its source. NULL if the job is to describe. */
+    offer files;
+    pending_call call;
+    int rounds;
+    aneb_progress progress;
+    error_info outcome; /* Once the phase is ANEB_PHASE_DONE. */
+    bool is_reported;   /* A step has returned the outcome. */
+    aneb_model *model;
+    aneb_signature *signature;
+};
+
+static void enter(aneb_job *job, aneb_phase phase) {
+    job->progress = (aneb_progress){.phase = phase, .uploaded_bytes = job->progress.uploaded_bytes};
+    if (job->client->uploader == job)
+        job->client->uploader = NULL;
+}
+
+static void finish(aneb_job *job) {
+    connection_abandon(&job->client->link, &job->call);
+    offer_free(&job->files, &job->client->link);
+    enter(job, ANEB_PHASE_DONE);
+}
+
+static bool ask(aneb_job *job, error_info *error) {
+    Aneb__Source source = ANEB__SOURCE__INIT;
+    if (job->source->program_id)
+        source.program_id = job->source->program_id;
+    source.name = (char *)job->source->location.name;
+    source.files = job->files.files;
+    source.n_files = job->files.count;
+    Aneb__Request request = ANEB__REQUEST__INIT;
+    Aneb__Describe describe = ANEB__DESCRIBE__INIT;
+    Aneb__Load load;
+    if (job->load) {
+        load = *job->load;
+        load.source = &source;
+        request.body_case = ANEB__REQUEST__BODY_LOAD;
+        request.load = &load;
+    } else {
+        describe.source = &source;
+        request.body_case = ANEB__REQUEST__BODY_DESCRIBE;
+        request.describe = &describe;
+    }
+    enter(job, ANEB_PHASE_COMPILING);
+    return connection_send(&job->client->link, &request, &job->call, error);
+}
+
+static bool hash(aneb_job *job, error_info *error) {
+    offer *files = &job->files;
+    if (!connection_check(&job->client->link, error))
+        return false;
+    if (!offer_is_hashed(files))
+        return offer_hash(files, error);
+    if (offer_is_uploaded(files))
+        return ask(job, error);
+    enter(job, ANEB_PHASE_UPLOADING);
+    for (size_t i = 0; i < files->upload_count; i++)
+        job->progress.total_bytes += files->uploads[i]->size;
+    return true;
+}
+
+static bool upload(aneb_job *job, error_info *error) {
+    job->client->uploader = job;
+    if (!offer_upload(&job->files, &job->client->link, job->client->chunk_bytes, error))
+        return false;
+    return !offer_is_uploaded(&job->files) || ask(job, error);
+}
+
+static bool take_needs(aneb_job *job, const Aneb__Needs *needs, error_info *error) {
+    if (++job->rounds > MOST_ROUNDS)
+        return FAIL(error, CODE_LIMIT,
+                    "the cache keeps losing this model's files; raise its budget, or free some "
+                    "disk space");
+    enter(job, ANEB_PHASE_HASHING);
+    return offer_add(&job->files, needs->offer, needs->n_offer, error) &&
+           offer_choose_uploads(&job->files, needs->upload, needs->n_upload, error);
+}
+
+static bool take_result(aneb_job *job, error_info *error) {
+    connection *link = &job->client->link;
+    Aneb__Reply__BodyCase kind = job->load ? ANEB__REPLY__BODY_MODEL : ANEB__REPLY__BODY_PROGRAM;
+    if (!connection_expect(link, &job->call, kind, error)) {
+        source_rename_in(job->source, error);
+        return false;
+    }
+    if (job->load)
+        job->model = model_create(job->client, job->call.reply->model, error);
+    else
+        job->signature = facts_of_program(job->call.reply->program, error);
+    return job->model || job->signature;
+}
+
+static bool take_reply(aneb_job *job, error_info *error) {
+    const Aneb__Reply *reply = job->call.reply;
+    bool has_needs = reply && reply->body_case == ANEB__REPLY__BODY_NEEDS;
+    if (has_needs ? !take_needs(job, reply->needs, error) : !take_result(job, error))
+        return false;
+    connection_forget(&job->client->link, &job->call);
+    if (!has_needs)
+        finish(job);
+    return true;
+}
+
+/* A job that waits to upload does the work of the one ahead of it, which nobody may be stepping. */
+static aneb_job *next_to_work(aneb_job *job) {
+    bool is_behind = job->progress.phase == ANEB_PHASE_UPLOADING && job->client->uploader;
+    return is_behind ? job->client->uploader : job;
+}
+
+static bool can_work(const aneb_job *job) {
+    const connection *link = &job->client->link;
+    switch (job->progress.phase) {
+    case ANEB_PHASE_HASHING:
+        return true;
+    case ANEB_PHASE_UPLOADING:
+        return offer_can_upload(&job->files, link);
+    case ANEB_PHASE_COMPILING:
+        return connection_is_settled(link, &job->call);
+    default:
+        return false;
+    }
+}
+
+/* Does one small piece. */
+static void work(aneb_job *job) {
+    static bool (*const pieces[])(aneb_job *, error_info *) = {
+        [ANEB_PHASE_HASHING] = hash,
+        [ANEB_PHASE_UPLOADING] = upload,
+        [ANEB_PHASE_COMPILING] = take_reply,
+    };
+    if (!pieces[job->progress.phase](job, &job->outcome))
+        finish(job);
+}
+
+static bool jobs_have_work(const aneb_client *client) {
+    for (aneb_job *job = client->jobs; job; job = job->next)
+        if (job->progress.phase == ANEB_PHASE_DONE ? !job->is_reported
+                                                   : can_work(next_to_work(job)))
+            return true;
+    return false;
+}
+
+aneb_status aneb_job_step(aneb_job *job, int64_t timeout_ns) {
+    if (!REQUIRE(job, last_error()))
+        return status_of(false);
+    int64_t deadline = deadline_after(timeout_ns);
+    for (bool has_time = true; has_time && job->progress.phase != ANEB_PHASE_DONE;) {
+        if (!can_work(next_to_work(job)))
+            events_wait(job->client, deadline);
+        if (can_work(next_to_work(job)))
+            work(next_to_work(job));
+        has_time = clock_now() < deadline;
+    }
+    job->is_reported = job->progress.phase == ANEB_PHASE_DONE;
+    events_publish(job->client);
+    if (!job->is_reported)
+        return ANEB_AGAIN;
+    if (job->outcome.code != CODE_OK)
+        *last_error() = job->outcome;
+    return (aneb_status)job->outcome.code;
+}
+
+/* Takes over `load`. */
+static bool begin(aneb_client *client, const aneb_source *source, Aneb__Load *load, aneb_job **out,
+                  error_info *error) {
+    bool is_ready =
+        REQUIRE(client, error) && REQUIRE(source, error) && connection_check(&client->link, error);
+    aneb_job *job = is_ready ? allocate(1, sizeof *job, error) : NULL;
+    if (!job) {
+        load_options_free(load);
+        return false;
+    }
+    job->client = client_retain(client);
+    job->next = client->jobs;
+    client->jobs = job;
+    client->jobs_have_work = jobs_have_work;
+    job->source = source;
+    job->load = load;
+    job->files = (offer){.source = source, .progress = &job->progress};
+    char *main_file = (char *)source_main_file(source);
+    if (!source->program_id && !offer_add(&job->files, &main_file, 1, error)) {
+        aneb_job_free(job);
+        return false;
+    }
+    events_publish(client);
+    *out = job;
+    return true;
+}
+
+aneb_status aneb_load_begin(aneb_client *client, const aneb_source *source,
+                            const aneb_load_options *options, aneb_job **out) {
+    error_info *error = last_error();
+    Aneb__Load *load = load_options_copy(options, error);
+    return status_of(load && begin(client, source, load, out, error));
+}
+
+aneb_status aneb_describe_begin(aneb_client *client, const aneb_source *source, aneb_job **out) {
+    return status_of(begin(client, source, NULL, out, last_error()));
+}
+
+const aneb_progress *aneb_job_get_progress(const aneb_job *job) {
+    return &job->progress;
+}
+
+aneb_model *aneb_job_take_model(aneb_job *job) {
+    aneb_model *model = job->model;
+    job->model = NULL;
+    return model;
+}
+
+aneb_signature *aneb_job_take_signature(aneb_job *job) {
+    aneb_signature *signature = job->signature;
+    job->signature = NULL;
+    return signature;
+}
+
+void aneb_job_free(aneb_job *job) {
+    if (!job)
+        return;
+    finish(job);
+    aneb_job **place = &job->client->jobs;
+    while (*place != job)
+        place = &(*place)->next;
+    *place = job->next;
+    aneb_model_free(job->model);
+    free(job->signature);
+    load_options_free(job->load);
+    client_release(job->client, 0);
+    free(job);
+}

@@ -1,0 +1,17 @@
+/* A session's handle on one function of a program. */
+#pragma once
+
+#include "client/lib/session/client.h"
+
+struct aneb_model {
+    aneb_client *client;
+    uint32_t handle;
+    aneb_model_info *info;
+    struct runner *runner; /* What aneb_run() keeps from call to call, once it has been called. */
+    void (*free_runner)(struct runner *runner);
+};
+
+aneb_model *model_create(aneb_client *client, const Aneb__Model *wire, error_info *error);
+
+/* The port's place in the model's list. */
+bool model_find_port(const aneb_model *model, const char *name, size_t *out, error_info *error);

@@ -1,0 +1,188 @@
+/* Opens a session: finds or starts a daemon, checks whose it is, and says hello. */
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "client/lib/session/events.h"
+#include "client/lib/session/forks.h"
+#include "client/lib/session/launch.h"
+#include "proto/base/text.h"
+#include "proto/system/iosurface.h"
+#include "proto/system/places.h"
+#include "proto/system/socket.h"
+
+/* launchd may wait ten seconds before it starts a daemon again. */
+#define WELCOME_TIMEOUT (15 * SECOND)
+#define FIRST_PAUSE (5 * MILLISECOND)
+#define LONGEST_PAUSE (400 * MILLISECOND)
+
+enum {
+    /* Enough to outlast a daemon that is exiting, or a full backlog. */
+    MOST_ATTEMPTS = 9,
+    MOST_WEIGHT = 1000,
+    MOST_APP_BYTES = 128
+};
+
+static bool check_options(const aneb_connect_options *options, error_info *error) {
+    if ((unsigned)options->priority > ANEB_PRIORITY_BACKGROUND)
+        return FAIL(error, CODE_INVALID_ARGUMENT, "%d is not an aneb_priority", options->priority);
+    if ((unsigned)options->transport > ANEB_TRANSPORT_SOCKET)
+        return FAIL(error, CODE_INVALID_ARGUMENT, "%d is not an aneb_transport",
+                    options->transport);
+    if (options->flags & ~(uint32_t)ANEB_CONNECT_NO_START)
+        return FAIL(error, CODE_UNSUPPORTED, "libaneb " ANEB_RELEASE " lacks a flag; upgrade it");
+    if (options->weight > MOST_WEIGHT)
+        return FAIL(error, CODE_INVALID_ARGUMENT, "the weight is %u, but must be from 1 to %d",
+                    options->weight, MOST_WEIGHT);
+    if (options->app && (strlen(options->app) > MOST_APP_BYTES || !text_is_utf8(options->app)))
+        return FAIL(error, CODE_INVALID_ARGUMENT, "an app's name must be UTF-8 of at most %d bytes",
+                    MOST_APP_BYTES);
+    return true;
+}
+
+static void take_eval_reply(void *context, const Aneb__Reply *reply) {
+    aneb_client *client = context;
+    queues_take_reply(client->queues, CLIENT_DEVICES, reply);
+}
+
+static aneb_client *client_create(const aneb_connect_options *options, error_info *error) {
+    aneb_client *client = allocate(1, sizeof *client, error);
+    if (!client)
+        return NULL;
+    client->references = 1;
+    client->transport = options->transport;
+    client->priority = options->priority;
+    client->poller = -1;
+    client->nudge[0] = -1;
+    client->nudge[1] = -1;
+    client->link.socket = -1;
+    client->link.reader.max_bytes = FRAME_MAX_REPLY_BYTES;
+    client->link.reader.accepts_descriptors = true;
+    client->link.on_eval_reply = take_eval_reply;
+    client->link.context = client;
+    for (uint32_t i = 0; i < CLIENT_DEVICES; i++)
+        client->queues[i] = (eval_queue){.lane.doorbell = -1, .link = &client->link, .index = i};
+    return client;
+}
+
+/* Models and tensors must not go to whoever got to the socket's path first. */
+static bool check_owner(const aneb_client *client, error_info *error) {
+    uid_t user;
+    pid_t process;
+    if (!socket_peer(client->link.socket, &user, &process))
+        return FAIL(error, CODE_DISCONNECTED, "the daemon on %s is exiting", client->socket_path);
+    return user == geteuid() ||
+           FAIL(error, CODE_DENIED,
+                "the daemon on %s belongs to user %u; set ANEB_SOCKET to a path of your own",
+                client->socket_path, (unsigned)user);
+}
+
+static bool take_welcome(aneb_client *client, const Aneb__Welcome *welcome, error_info *error) {
+    const Aneb__Limits *limits = welcome->limits;
+    if (welcome->version != PROTOCOL_VERSION || !limits || !limits->chunk_bytes ||
+        !limits->queue_depth)
+        return FAIL(error, CODE_PROTOCOL, "%s is not the socket of a daemon that speaks version %d",
+                    client->socket_path, PROTOCOL_VERSION);
+    text_copy(client->daemon_release, sizeof client->daemon_release, welcome->release);
+    client->chunk_bytes = limits->chunk_bytes;
+    client->info = (aneb_client_info){
+        .socket = client->socket_path,
+        .daemon_release = client->daemon_release,
+        .daemon_pid = welcome->pid,
+        .queue_depth = limits->queue_depth < LANE_DEPTH ? limits->queue_depth : LANE_DEPTH,
+    };
+    for (size_t i = 0; i < welcome->n_features; i++)
+        if (strcmp(welcome->features[i], "iosurface") == 0)
+            client->info.iosurface = iosurface_available();
+    return true;
+}
+
+static bool greet(aneb_client *client, const aneb_connect_options *options, bool observer,
+                  error_info *error) {
+    Aneb__Hello hello = ANEB__HELLO__INIT;
+    hello.version = PROTOCOL_VERSION;
+    hello.app = (char *)(options->app ? options->app : "");
+    hello.priority = (Aneb__Priority)options->priority;
+    hello.weight = options->weight;
+    hello.observer = observer;
+    Aneb__Request request = ANEB__REQUEST__INIT;
+    request.body_case = ANEB__REQUEST__BODY_HELLO;
+    request.hello = &hello;
+    Aneb__Reply *reply =
+        client_call_within(client, &request, ANEB__REPLY__BODY_WELCOME, WELCOME_TIMEOUT, error);
+    if (!reply && error->code == CODE_DISCONNECTED)
+        *error = client->link.end; /* A daemon that turns us away says why, with its own code. */
+    if (!reply)
+        return false;
+    bool welcomed = take_welcome(client, reply->welcome, error);
+    aneb__reply__free_unpacked(reply, NULL);
+    return welcomed;
+}
+
+static aneb_client *try_once(const aneb_connect_options *options, bool observer,
+                             error_info *error) {
+    aneb_client *client = client_create(options, error);
+    if (client && places_socket(options->socket, client->socket_path, error) &&
+        forks_watch(client, error) &&
+        socket_connect(client->socket_path, &client->link.socket, error) &&
+        check_owner(client, error) && events_open(client, error) &&
+        greet(client, options, observer, error))
+        return client;
+    aneb_disconnect(client);
+    return NULL;
+}
+
+static bool is_passing(const error_info *error) {
+    return error->code == CODE_DISCONNECTED || error->code == CODE_AGAIN;
+}
+
+/* Whether a launch worked shows in whether somebody now answers: it may be a rival's daemon. A
+ * complaint is final, because anebd itself outwaits one that is starting or exiting. */
+static aneb_client *launch_and_try(const aneb_connect_options *options, bool observer,
+                                   bool *may_retry, error_info *error) {
+    error_info launch = {0};
+    bool ran = launch_daemon(options->socket, options->cache_dir, &launch);
+    aneb_client *client = ran ? try_once(options, observer, error) : NULL;
+    bool is_absent = !client && error->code == CODE_NO_DAEMON;
+    if (is_absent && launch.code != CODE_OK)
+        *error = launch;
+    *may_retry = !client && (is_absent ? launch.code == CODE_OK : is_passing(error));
+    return client;
+}
+
+static void pause_before(int attempt) {
+    int64_t pause = FIRST_PAUSE << attempt;
+    struct timespec span = {.tv_nsec = pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE};
+    nanosleep(&span, NULL);
+}
+
+static aneb_client *keep_trying(const aneb_connect_options *options, bool observer,
+                                error_info *error) {
+    for (int attempt = 1;; attempt++) {
+        aneb_client *client = try_once(options, observer, error);
+        bool may_retry = !client && is_passing(error);
+        if (!client && error->code == CODE_NO_DAEMON && !(options->flags & ANEB_CONNECT_NO_START))
+            client = launch_and_try(options, observer, &may_retry, error);
+        if (client || !may_retry || attempt == MOST_ATTEMPTS)
+            return client;
+        pause_before(attempt);
+    }
+}
+
+bool client_open(const aneb_connect_options *given, bool observer, aneb_client **out,
+                 error_info *error) {
+    aneb_connect_options options;
+    if (!options_read(&options, sizeof options, given, error) || !check_options(&options, error))
+        return false;
+    error_info failure; /* An attempt that fails on the way must leave no trace in `error`. */
+    aneb_client *client = keep_trying(&options, observer, &failure);
+    if (!client)
+        return FAIL(error, failure.code == CODE_AGAIN ? CODE_BUSY : failure.code, "%s",
+                    failure.message);
+    *out = client;
+    return true;
+}
+
+aneb_status aneb_connect(const aneb_connect_options *options, aneb_client **out) {
+    return status_of(client_open(options, false, out, last_error()));
+}
