@@ -25,7 +25,8 @@ target_link_libraries(standin_ioreport PRIVATE standin_iosurface standin_state)
 set_target_properties(standin_ioreport PROPERTIES OUTPUT_NAME IOReport)
 
 add_library(standin SHARED
-  arithmetic.c compiler.c controls.c driver.c faults.c ports.c timing.c
+  arithmetic.c compiler.c controls.c driver.c faults.c flaws.c operands.c ports.c refusals.c
+  target.c timing.c
   alter.m attributes.m client.m in_memory.m model.m request.m
   "${PROJECT_SOURCE_DIR}/daemon/engine/ane/guard.m")
 target_include_directories(standin SYSTEM PRIVATE "${ANEB_GNUSTEP_INCLUDE}")

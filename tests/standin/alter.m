@@ -3,6 +3,8 @@
 #include <objc/runtime.h>
 #include <stdlib.h>
 
+#include "tests/standin/target.h"
+
 /* GNU's runtime cannot take a method away, so this reaches into its record. */
 typedef struct {
     SEL name;
@@ -17,7 +19,8 @@ static void alter_list(Class owner, const controls *given) {
         const char *name = sel_getName(record->name);
         if (control_is(given, CONTROL_RETYPE, name))
             record->types = "d24@0:8d16";
-        if (control_is(given, CONTROL_DROP, name))
+        if (control_has(given, CONTROL_DROP, name) ||
+            is_listed(target_machine(given)->missing_methods, name))
             record->name = sel_registerName("dropped");
     }
     free(methods);

@@ -1,6 +1,8 @@
 /* _ANEClient and _ANEDeviceInfo. */
 #include "tests/standin/classes.h"
 
+#include "tests/standin/target.h"
+
 @interface _ANEClient : NSObject
 @end
 
@@ -79,14 +81,16 @@
 }
 
 + (NSString *)aneArchitectureType {
-    return @"h0";
+    controls given;
+    controls_read(NULL, &given);
+    return [NSString stringWithUTF8String:target_machine(&given)->architecture];
 }
 
 + (NSString *)buildVersion {
     controls given;
     controls_read(NULL, &given);
     const char *build = given.values[CONTROL_OS_BUILD];
-    return [NSString stringWithUTF8String:build[0] ? build : "0A0"];
+    return [NSString stringWithUTF8String:build[0] ? build : target_machine(&given)->os_build];
 }
 
 @end

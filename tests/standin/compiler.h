@@ -24,7 +24,7 @@ void traits_read(const char *folder, program_traits *out);
 /* Reads the controls for a call, and lets faults_admit() at it. */
 bool traits_admit(const program_traits *traits, call_kind call, controls *given, fault *out);
 
-/* The place goes by path, key and OS build, and not by content. Returns `out`. */
+/* The place goes by path, key, target and OS build, and not by content. Returns `out`. */
 const char *compiled_folder(const model_source *source, path_buffer out);
 
 /* False too if the source is gone, or newer than the copy. */

@@ -27,7 +27,9 @@ static const char *const names[CONTROL_COUNT] = {
     [CONTROL_SLEEP] = "sleep",
     [CONTROL_LOAD_CAP] = "load_cap",
     [CONTROL_FORGET] = "forget",
-    [CONTROL_FP32_PORTS] = "fp32_ports",
+    [CONTROL_TARGET] = "target",
+    [CONTROL_REFUSE_OP] = "refuse_op",
+    [CONTROL_WRONG_OP] = "wrong_op",
     [CONTROL_CLIENT_ROUTE] = "client_route",
     [CONTROL_CACHE] = "cache",
     [CONTROL_SELF_TEST] = "self_test",
@@ -117,4 +119,18 @@ double control_number(const controls *given, control which, double otherwise) {
 
 bool control_is(const controls *given, control which, const char *value) {
     return strcmp(given->values[which], value) == 0;
+}
+
+bool control_has(const controls *given, control which, const char *word) {
+    return is_listed(given->values[which], word);
+}
+
+bool is_listed(const char *list, const char *word) {
+    while (*list) {
+        size_t length = strcspn(list, ",");
+        if (length == strlen(word) && memcmp(list, word, length) == 0)
+            return true;
+        list += length + (list[length] == ',');
+    }
+    return false;
 }

@@ -22,7 +22,9 @@ typedef enum {
     CONTROL_SLEEP,
     CONTROL_LOAD_CAP,
     CONTROL_FORGET,
-    CONTROL_FP32_PORTS,
+    CONTROL_TARGET,
+    CONTROL_REFUSE_OP,
+    CONTROL_WRONG_OP,
     CONTROL_CLIENT_ROUTE,
     CONTROL_CACHE,
     CONTROL_SELF_TEST,
@@ -51,3 +53,7 @@ void controls_read(const controls *marked, controls *out);
 
 double control_number(const controls *given, control which, double otherwise);
 bool control_is(const controls *given, control which, const char *value);
+
+/* Whether the control is a list, such as "gelu,softmax", that has the word. */
+bool control_has(const controls *given, control which, const char *word);
+bool is_listed(const char *list, const char *word);

@@ -14,7 +14,6 @@
 enum {
     LOAD_CAP = 126,
     STATUS_NO_SLOT = 0x50004,
-    STATUS_BAD_PROGRAM = 0x10004,
     STATUS_BAD_SYMBOL = 0x2,
     STATUS_NOT_FOUND = 0xe,
     STATUS_SHORT_SURFACE = 0x1d,
@@ -65,7 +64,7 @@ driver_program *driver_load(const model_source *source, fault *out) {
     if (read_copy(folder, program))
         return program;
     free_program(program);
-    fault_of_load(out, STATUS_BAD_PROGRAM);
+    fault_of_image(out);
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "tests/standin/faults.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -21,6 +22,19 @@ bool fault_set(fault *out, const char *domain, long code, const char *format, ..
 
 bool fault_of_compiler(fault *out, const char *reason) {
     return fault_set(out, COMPILER_DOMAIN, 1, "ANECCompile() FAILED: err=(\n    %s\n)", reason);
+}
+
+bool fault_of_service(fault *out) {
+    return fault_set(out, "NSCocoaErrorDomain", 4097,
+                     "connection to service named com.apple.appleneuralengine");
+}
+
+bool fault_of_bundle(fault *out) {
+    return fault_set(out, ENGINE_DOMAIN, 10, "verifyBundleAtPath: invalid model");
+}
+
+bool fault_of_image(fault *out) {
+    return fault_set(out, ENGINE_DOMAIN, 6, "Program load failed — bad program image");
 }
 
 bool fault_of_load(fault *out, unsigned status) {
@@ -51,8 +65,10 @@ static const char *choose_action(const char *list, uint64_t draw) {
     return list;
 }
 
-static bool starts_with(const char *text, const char *word) {
-    return strncmp(text, word, strlen(word)) == 0;
+/* `action` may have the rest of its list behind it. */
+static bool is_action(const char *action, const char *word) {
+    size_t length = strcspn(action, ",");
+    return length == strlen(word) && memcmp(action, word, length) == 0;
 }
 
 /* As a bad pointer would end it, but with no core file and no sanitizer's report. */
@@ -65,28 +81,59 @@ static void crash(void) {
     raise(SIGSEGV);
 }
 
+static void *crash_thread(void *unused) {
+    crash();
+    return NULL;
+}
+
+/* As in one of the framework's own dispatch queues, while the caller waits for it. */
+static void crash_elsewhere(void) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, crash_thread, NULL) == 0)
+        pthread_join(thread, NULL);
+    abort();
+}
+
+/* Errors that are the same whatever the call. */
+static const struct {
+    const char *action;
+    long code;
+    const char *text;
+} plain_errors[] = {
+    {"busy", 53, "Program load failed for lack of memory"},
+    {"full", 54, "Program load failed — no ANE resources (transient; retry) (underlying=0x5)"},
+    {"too_big", 6, "Program load failure (0x20004)"},
+    {"no_memory", 6, "Program load failure (0x10004)"},
+    {"no_resources", 6, "Program load failure (0x5)"},
+    {"cancel", 8, "Request cancelled"},
+    {"preempted", 8, "Inference preempted by higher-priority request (transient; retry)"},
+    {"not_ready", 8, "Inference failed — device not ready (transient; retry)"},
+    {"power_on", 8, "Inference failed — device power-on failed (transient; retry)"},
+};
+
 static bool act(call_kind call, const char *action, fault *out) {
-    while (starts_with(action, "hang"))
+    while (is_action(action, "hang"))
         pause();
-    if (starts_with(action, "crash"))
+    if (is_action(action, "crash"))
         crash();
-    if (starts_with(action, "fail") && call == CALL_EVAL)
-        return fault_of_eval(out, 8, 0x9);
-    if (starts_with(action, "fail"))
-        return fault_set(out, "NSCocoaErrorDomain", 4097,
-                         "connection to service named com.apple.appleneuralengine");
-    if (starts_with(action, "refuse"))
+    if (is_action(action, "crash_elsewhere"))
+        crash_elsewhere();
+    if (is_action(action, "fail"))
+        return call == CALL_EVAL ? fault_of_eval(out, 8, 0x9) : fault_of_service(out);
+    if (is_action(action, "refuse"))
         return call == CALL_COMPILE ? fault_of_compiler(out, "CompilationFailure")
-                                    : fault_of_load(out, 0x10004);
-    if (starts_with(action, "busy"))
-        return fault_set(out, ENGINE_DOMAIN, 53, "Program load failed for lack of memory");
-    if (starts_with(action, "cancel"))
-        return fault_set(out, ENGINE_DOMAIN, 8, "Request cancelled");
-    if (!starts_with(action, "throw") && !starts_with(action, "silent")) {
+                                    : fault_of_image(out);
+    if (is_action(action, "bundle"))
+        return fault_of_bundle(out);
+    for (size_t i = 0; i < sizeof plain_errors / sizeof *plain_errors; i++) {
+        if (is_action(action, plain_errors[i].action))
+            return fault_set(out, ENGINE_DOMAIN, plain_errors[i].code, "%s", plain_errors[i].text);
+    }
+    if (!is_action(action, "throw") && !is_action(action, "silent")) {
         fprintf(stderr, "stand-in: no such fault: %s\n", action);
         abort();
     }
-    *out = (fault){.is_thrown = starts_with(action, "throw")};
+    *out = (fault){.is_thrown = is_action(action, "throw")};
     return false;
 }
 

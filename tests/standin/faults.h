@@ -24,6 +24,9 @@ typedef struct {
 /* These fill `out` and return false. */
 bool fault_set(fault *out, const char *domain, long code, const char *format, ...) PRINTF_LIKE(4);
 bool fault_of_compiler(fault *out, const char *reason);
+bool fault_of_service(fault *out); /* Apple's service has died. */
+bool fault_of_bundle(fault *out);
+bool fault_of_image(fault *out); /* The driver rejects a compiled program. */
 bool fault_of_load(fault *out, unsigned status);
 bool fault_of_eval(fault *out, long code, unsigned status);
 

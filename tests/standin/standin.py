@@ -37,6 +37,11 @@ class Standin:
         """The size of Apple's cache, self-tests included."""
         return len(list(self.folder.glob("compiled/*/model.mil")))
 
+    def notes(self) -> list[str]:
+        """Why it refused programs, and where it gave wrong numbers on purpose."""
+        path = self.folder / "notes"
+        return path.read_text().splitlines() if path.exists() else []
+
     def surfaces(self) -> list[int]:
         """The IOSurface IDs that the latest eval used."""
         return [value for name, value in self._records() if name == "surface" and value]

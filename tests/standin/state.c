@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@ static const char *const names[COUNT_FIRST_SURFACE] = {
     [COUNT_COMPILE_FAULTS] = "compile_faults",
     [COUNT_LOAD_FAULTS] = "load_faults",
     [COUNT_EVAL_FAULTS] = "eval_faults",
+    [COUNT_FAILED_COMPILES] = "failed_compiles",
     [COUNT_UNLOADS] = "unloads",
     [COUNT_PURGES] = "purges",
     [COUNT_REQUESTS] = "requests",
@@ -84,6 +86,19 @@ static void require_state(void) {
 const char *state_path(path_buffer out, const char *name) {
     require_state();
     return path_join(out, folder, name);
+}
+
+void state_note(const char *format, ...) {
+    path_buffer path;
+    FILE *file = fopen(state_path(path, "notes"), "ae");
+    if (!file)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(file, format, arguments);
+    va_end(arguments);
+    fputc('\n', file);
+    fclose(file);
 }
 
 int64_t counter_add(counter which, int64_t amount) {

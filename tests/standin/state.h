@@ -17,6 +17,7 @@ typedef enum {
     COUNT_COMPILE_FAULTS,
     COUNT_LOAD_FAULTS,
     COUNT_EVAL_FAULTS,
+    COUNT_FAILED_COMPILES,
     COUNT_UNLOADS,
     COUNT_PURGES,
     COUNT_REQUESTS,
@@ -35,6 +36,9 @@ typedef enum {
 
 /* Writes the path of something in the folder, and returns `out`. */
 const char *state_path(path_buffer out, const char *name);
+
+/* Adds a line to the file `notes`, for whoever has to find out why a test failed. */
+void state_note(const char *format, ...) PRINTF_LIKE(1);
 
 /* Totals outlive processes. Returns the value before. */
 int64_t counter_add(counter which, int64_t amount);

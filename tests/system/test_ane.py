@@ -202,22 +202,22 @@ def test_an_input_that_the_compiler_drops_can_still_be_given(daemon):
     np.testing.assert_array_equal(session.run(model, x=x, unused=x + 1)["y"], 2 * x)
 
 
-@pytest.mark.parametrize("takes_floats", [1, 0])
-def test_float32_ports_stay_on_the_engine(daemon, standin, takes_floats):
-    standin.set(fp32_ports=takes_floats)
+@pytest.mark.parametrize("target", ["m4-macos27", "m2-macos27"])
+def test_float32_ports_stay_on_the_engine(daemon, standin, target):
+    standin.set(target=target)
     session = daemon.connect()
     model = session.load(CAST_AT_THE_PORTS, device="auto")
     x = small_integers(1).astype(np.float32)
     assert device_of(model) == "ane"
     np.testing.assert_array_equal(session.run(model, x=x)["y"], 2 * x)
-    assert standin["compiles"] == 2 - takes_floats
+    assert standin["compiles"] == 1
 
 
 def test_a_refusal_is_remembered_until_the_os_changes(daemon, standin):
     for _ in range(2):
         error = failure(daemon.connect().load, FLOAT_ARITHMETIC)
         assert error.code == "refused"
-        assert "stand-in (h0)" in str(error) and "CompilationFailure" in str(error)
+        assert "stand-in M4 (h16g)" in str(error) and "CompilationFailure" in str(error)
         daemon.restart()
     model = daemon.connect().load(FLOAT_ARITHMETIC, device="auto")
     assert device_of(model) == "cpu" and "CompilationFailure" in model.fallback_reason

@@ -33,6 +33,9 @@ SELECTORS = [
     "unloadModel:options:qos:error:",
     "unloadWithQoS:error:",
 ]
+LABELS = ["aneArchitectureType", "buildVersion", "numANECores"]
+NEEDED_BY_BOTH_ROUTES = ("hasANE", "modelAttributes", "objectWithIOSurface:", "requestWithInputs:")
+TARGETS = ["m2-macos14", "m2-macos27", "m4-macos27"]
 
 
 @pytest.fixture
@@ -68,21 +71,32 @@ def test_a_sound_machine_passes_every_check(doctor, unstarted, options):
     assert not unstarted.answers()
 
 
-def test_with_any_selector_missing_the_cpu_serves_and_the_doctor_names_it(
+def test_a_missing_selector_costs_only_what_needs_it_and_the_doctor_names_it(
     doctor, unstarted, standin
 ):
     x = small_integers(1)
     for selector in SELECTORS:
         standin.set(drop=selector)
-        failed = checks(doctor("--json", status=1), "failed")
-        assert {selector_in(check["detail"]) for check in failed} == {selector}
-        assert all(check["cure"] for check in failed)
+        is_fatal = selector.startswith(NEEDED_BY_BOTH_ROUTES)
+        report = doctor("--json", status=int(is_fatal))
+        verdict = "failed" if is_fatal else "skipped" if selector in LABELS else "warning"
+        named = [check for check in checks(report, verdict) if check["name"] != "service"]
+        assert {selector_in(check["detail"]) for check in named} == {selector}
+        assert all(check["cure"] or verdict == "skipped" for check in named)
         with unstarted.start().connect() as session:
             model = session.load(adder(), device="auto")
-            assert name_of("Device", model.device) == "cpu"
-            assert selector_in(model.fallback_reason) == selector
+            assert name_of("Device", model.device) == ("cpu" if is_fatal else "ane")
+            assert not is_fatal or selector_in(model.fallback_reason) == selector
             np.testing.assert_array_equal(session.run(model, x=x)["y"], x + 1)
         unstarted.stop()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_doctor_names_the_target(doctor, standin, target):
+    standin.set(target=target)
+    assert {check["name"]: check["detail"] for check in checks(doctor("--json"), "ok")}[
+        "target"
+    ] == target
 
 
 @pytest.mark.parametrize(

@@ -71,17 +71,16 @@ static bool add_report(json_t *findings, const char *name, const char *kind, con
     for (size_t i = 0; i < json_array_size(lines); i++) {
         const char *check;
         const char *detail;
+        const char *verdict = VERDICT_OK;
         int passed;
-        if (json_unpack(json_array_get(lines, i), "{ss sb ss}", "check", &check, "passed", &passed,
-                        "detail", &detail) != 0)
+        if (json_unpack(json_array_get(lines, i), "{ss sb ss s?s}", "check", &check, "passed",
+                        &passed, "detail", &detail, "verdict", &verdict) != 0)
             continue;
         /* It is no fault in another kind of machine that it is not a Mac. */
         bool is_excused = !frameworks_are_apples && strcmp(check, "framework") == 0;
-        finding_add(findings, check,
-                    passed       ? VERDICT_OK
-                    : is_excused ? VERDICT_SKIPPED
-                                 : VERDICT_FAILED,
-                    detail);
+        if (!passed)
+            verdict = is_excused ? VERDICT_SKIPPED : VERDICT_FAILED;
+        finding_add(findings, check, verdict, detail);
     }
     if (!has_ended)
         finding_add(findings, name, VERDICT_FAILED, error.message);

@@ -129,3 +129,19 @@ bool api_check(api_method method, error_info *error) {
                     name, encoding);
     return true;
 }
+
+api_need api_need_of(api_method method) {
+    if (method >= DESCRIPTOR_CREATE)
+        return NEEDED_BY_MEMORY_ROUTE;
+    if (method >= CLIENT_SHARED)
+        return NEEDED_BY_CLIENT_ROUTE;
+    return method >= DEVICE_CORES ? NEEDED_FOR_LABELS : NEEDED_ALWAYS;
+}
+
+bool api_check_all(api_need need, error_info *error) {
+    for (api_method method = 0; method < API_METHOD_COUNT; method++) {
+        if (api_need_of(method) == need && !api_check(method, error))
+            return false;
+    }
+    return true;
+}

@@ -3,8 +3,11 @@
 
 #include "daemon/engine/ane/runtime.h"
 
+/* Sorted by need: see api_need_of(). */
 typedef enum {
     DEVICE_HAS_ANE,
+    SURFACE_WRAP,
+    REQUEST_CREATE,
     DEVICE_CORES,
     DEVICE_ARCHITECTURE,
     DEVICE_OS_BUILD,
@@ -17,8 +20,6 @@ typedef enum {
     CLIENT_PURGE,
     MODEL_CREATE,
     MODEL_ATTRIBUTES,
-    SURFACE_WRAP,
-    REQUEST_CREATE,
     DESCRIPTOR_CREATE,
     MEMORY_CREATE,
     MEMORY_FOLDER,
@@ -31,6 +32,14 @@ typedef enum {
     MEMORY_PURGE,
     API_METHOD_COUNT
 } api_method;
+
+/* What cannot work without a method. */
+typedef enum {
+    NEEDED_ALWAYS,
+    NEEDED_FOR_LABELS, /* macOS 13 and 14 lack some of these. */
+    NEEDED_BY_CLIENT_ROUTE,
+    NEEDED_BY_MEMORY_ROUTE,
+} api_need;
 
 enum {
     API_NAME_SIZE = 160
@@ -51,6 +60,11 @@ const char *api_name(api_method method, char out[API_NAME_SIZE]);
 
 /* Whether the method exists and has the types that we call it with. */
 bool api_check(api_method method, error_info *error);
+
+/* The same for all the methods of one need. */
+bool api_check_all(api_need need, error_info *error);
+
+api_need api_need_of(api_method method);
 
 /* Whether a type encoding from the runtime means the same as one in the table's short form. */
 bool api_encoding_matches(const char *encoding, const char *expected);

@@ -51,8 +51,7 @@ static bool choose_route(const engine_options *options, error_info *error) {
 }
 
 static bool open_engine(const engine_options *options, engine_info *info, error_info *error) {
-    if (!device_open(error) || !model_open_route(&client_route, error) ||
-        !model_open_route(&memory_route, error)) {
+    if (!device_open(error)) {
         error->code = CODE_UNAVAILABLE;
         return false;
     }
@@ -68,6 +67,7 @@ static bool open_engine(const engine_options *options, engine_info *info, error_
     };
     snprintf(info->chip, sizeof info->chip, "%s", this_device.chip);
     snprintf(info->os_build, sizeof info->os_build, "%s", this_device.os_build);
+    snprintf(info->target, sizeof info->target, "%s", this_device.target);
     return true;
 }
 

@@ -21,15 +21,6 @@ static bool explain(object nserror, failure_step step, error_info *error) {
     return false;
 }
 
-static bool open_route(void *context, error_info *error) {
-    const model_route *const *route = context;
-    return (*route)->open(error);
-}
-
-bool model_open_route(const model_route *route, error_info *error) {
-    return ns_protect(open_route, &route, error);
-}
-
 typedef struct {
     apple_model *model;
     const char *key;
@@ -38,6 +29,8 @@ typedef struct {
 static bool create(void *context, error_info *error) {
     const creation *job = context;
     apple_model *model = job->model;
+    if (!model->route->open(error))
+        return false;
     model->object = ns_retain(model->route->create(model->folder, job->key, error));
     return model->object != NULL;
 }

@@ -11,9 +11,7 @@ typedef struct {
     bool is_loaded;
 } apple_model;
 
-/* Once for each route that is used, after device_open(). */
-bool model_open_route(const model_route *route, error_info *error);
-
+/* After device_open(). Fails with CODE_UNAVAILABLE if the framework lacks what the route needs. */
 bool model_open(const model_route *route, const char *folder, const char *key, apple_model *out,
                 error_info *error);
 

@@ -1,7 +1,7 @@
 /* A variant's life in Apple's hands: compiled, loaded, purged.
  *
  * Apple owns the compiled copy. All that we keep is the file ane/ROUTE in the variant's folder,
- * which names the form that compiled by that route: "program" or "half". */
+ * which says by being there that it has compiled by that route. */
 #pragma once
 
 #include "daemon/engine/ane/procedure.h"

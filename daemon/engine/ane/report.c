@@ -34,14 +34,26 @@ static bool finding(const char *check, bool passed, const char *detail, const er
     return passed;
 }
 
+/* Without a route's method there is still the other route, which the self-test will try. */
+static bool check_method(api_method method) {
+    char name[API_NAME_SIZE];
+    error_info error;
+    bool is_there = api_check(method, &error);
+    api_need need = api_need_of(method);
+    if (is_there || need == NEEDED_ALWAYS)
+        return finding("selector", is_there, api_name(method, name), &error);
+    if (need == NEEDED_FOR_LABELS)
+        error_set(&error, error.code, "%s is not there, and not needed", api_name(method, name));
+    print_line(json_pack("{ss sb ss ss}", "check", "selector", "passed", true, "detail",
+                         error.message, "verdict",
+                         need == NEEDED_FOR_LABELS ? "skipped" : "warning"));
+    return true;
+}
+
 static bool check_methods(void) {
     bool all_passed = true;
-    for (api_method method = 0; method < API_METHOD_COUNT; method++) {
-        char name[API_NAME_SIZE];
-        error_info error;
-        all_passed &=
-            finding("selector", api_check(method, &error), api_name(method, name), &error);
-    }
+    for (api_method method = 0; method < API_METHOD_COUNT; method++)
+        all_passed &= check_method(method);
     return all_passed;
 }
 
@@ -52,7 +64,8 @@ static bool check_device(void) {
     char cores[sizeof "4294967295"];
     snprintf(cores, sizeof cores, "%u", this_device.cores);
     finding("os_build", true, this_device.os_build, &error);
-    return finding("cores", true, cores, &error);
+    finding("target", true, this_device.target, &error);
+    return finding("cores", true, this_device.cores ? cores : "unknown", &error);
 }
 
 static bool check_arithmetic(const char *folder, bool in_memory) {
@@ -148,6 +161,11 @@ static bool report_api(void) {
     return true;
 }
 
+static bool report_target(void) {
+    error_info error;
+    return device_open(&error) && puts(this_device.target) >= 0;
+}
+
 int ane_report(int count, char **arguments) {
     if (count == 2 && strcmp(arguments[0], "engine") == 0)
         return !report_engine(arguments[1], false);
@@ -157,6 +175,8 @@ int ane_report(int count, char **arguments) {
         return !report_lookup(arguments[1]);
     if (count == 1 && strcmp(arguments[0], "api") == 0)
         return !report_api();
+    if (count == 1 && strcmp(arguments[0], "target") == 0)
+        return !report_target();
     fputs("aneb-worker: --report is for `aneb doctor` of the same release\n", stderr);
     return EXIT_USAGE;
 }

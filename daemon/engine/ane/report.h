@@ -5,9 +5,11 @@
  *   in-memory FOLDER   The same by the in-memory route.
  *   lookup ID          Finds the caller's global IOSurface, which starts with its own ID.
  *   api                Lists the _ANE* classes: {"class", "methods"}.
+ *   target             Prints only this machine's target, such as m3-macos15, if it has one.
  *
  * Each finding is one line of JSON on standard output, written as soon as it is known:
- * {"check", "passed", "detail"}. The exit code is 1 after a failed check. */
+ * {"check", "passed", "detail"}, and "verdict" for one that passed and is not "ok". The exit code
+ * is 1 after a failed check. */
 #pragma once
 
 /* `arguments` are those after --report. Returns the exit code. */

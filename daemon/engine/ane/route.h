@@ -13,7 +13,7 @@ enum {
 
 typedef struct {
     const char *name;
-    /* Once, before the rest. */
+    /* Before each create(). It sends no message that the framework lacks. */
     bool (*open)(error_info *error);
     /* A model for a folder that holds model.mil and its weights. Autoreleased. */
     object (*create)(const char *folder, const char *key, error_info *error);

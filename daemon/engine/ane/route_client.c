@@ -7,6 +7,10 @@ static object client;
 static object no_options;
 
 static bool open_client(error_info *error) {
+    if (client)
+        return true;
+    if (!api_check_all(NEEDED_BY_CLIENT_ROUTE, error))
+        return false;
     client = ns_retain(SEND(gives_object, API_CLASS_METHOD(CLIENT_SHARED)));
     no_options = ns_retain(ns_dictionary());
     return client || FAIL(error, CODE_UNAVAILABLE,

@@ -18,9 +18,9 @@ typedef struct {
 } file_visit;
 
 static bool open_memory(error_info *error) {
-    (void)error;
-    no_options = ns_retain(ns_dictionary());
-    return true;
+    if (!no_options)
+        no_options = ns_retain(ns_dictionary());
+    return api_check_all(NEEDED_BY_MEMORY_ROUTE, error);
 }
 
 static object map_file(const char *folder, const char *name, error_info *error) {

@@ -2,7 +2,7 @@ aneb_unit_test(ane_rules SOURCES test_rules.c LIBRARIES ane_engine)
 
 # These need the stand-in's controls.
 if(NOT APPLE)
-  foreach(name engine standin surfaces)
+  foreach(name engine standin surfaces targets)
     aneb_test_program(test_ane_${name} SOURCES test_${name}.c LIBRARIES unit_main ane_engine)
     add_test(NAME ane_${name}
       COMMAND "${PROJECT_SOURCE_DIR}/tests/standin/with-standin" $<TARGET_FILE:test_ane_${name}>)

@@ -10,7 +10,7 @@
 #include "import.pb-c.h"
 
 enum {
-    MAX_VARIANTS = 4,
+    MAX_VARIANTS = 64,
     MAX_FUNCTIONS = 2,
 };
 
@@ -23,6 +23,7 @@ typedef struct {
 } written_variant;
 
 error_info rig_error;
+engine_info rig_info;
 
 static char folder[] = P_tmpdir "/aneb-test-XXXXXX";
 static written_variant variants[MAX_VARIANTS];
@@ -77,14 +78,11 @@ void rig_remove(const char *name) {
 }
 
 bool rig_open(bool in_memory) {
-    engine_info info;
-    return ane_engine.open(&(engine_options){in_memory, folder}, &info, &rig_error);
+    return ane_engine.open(&(engine_options){in_memory, folder}, &rig_info, &rig_error);
 }
 
-static const char *write_form(path_buffer path, const char *variant_folder, const char *form,
-                              const char *text) {
-    path_buffer form_folder;
-    path_join(path, path_join(form_folder, variant_folder, form), VARIANT_TEXT_FILE);
+static const char *write_text(path_buffer path, const char *variant_folder, const char *text) {
+    path_join(path, variant_folder, VARIANT_PROGRAM_FOLDER "/" VARIANT_TEXT_FILE);
     REQUIRE(folder_create_parent(path, &rig_error));
     FILE *file = require_memory(fopen(path, "w"));
     fputs("program(1.3) {\n", file);
@@ -112,15 +110,12 @@ static void list_tensors(mil_variable *const *ports, size_t count, bool is_outpu
     }
 }
 
-const variant *rig_variant(const char *name, const char *text, const char *half) {
+const variant *rig_variant(const char *name, const char *text) {
     static Aneb__VariantDescription description;
     written_variant *made = &variants[variant_count++];
     path_buffer path;
     path_join(made->folder, folder, name);
-    if (half)
-        write_form(path, made->folder, VARIANT_HALF_FOLDER, half);
-    REQUIRE(mil_parse_file(write_form(path, made->folder, VARIANT_PROGRAM_FOLDER, text), 0,
-                           &made->parsed, &rig_error));
+    REQUIRE(mil_parse_file(write_text(path, made->folder, text), 0, &made->parsed, &rig_error));
     for (size_t i = 0; i < made->parsed->function_count; i++) {
         const mil_function *function = made->parsed->functions[i];
         made->functions[i] = (variant_function){function->name, 0, made->tensors[i]};

@@ -25,6 +25,7 @@ typedef struct {
 } rig_binding;
 
 extern error_info rig_error;
+extern engine_info rig_info; /* From rig_open(). */
 
 /* A checked fixture. */
 void rig_set_up(void);
@@ -39,9 +40,9 @@ void rig_remove(const char *name); /* From the rig's folder. */
 
 bool rig_open(bool in_memory);
 
-/* Writes a variant whose functions are `text`, and `half` (or NULL) in its other form. In both, T
- * is tensor<fp16, [3, 21]> and F the same in fp32. It lasts until the test's end. */
-const variant *rig_variant(const char *name, const char *text, const char *half);
+/* Writes a variant whose functions are `text`, in which T is tensor<fp16, [3, 21]> and F the same
+ * in fp32. It lasts until the test's end. */
+const variant *rig_variant(const char *name, const char *text);
 
 /* Loads it as a worker does: compiling if asked to. */
 bool rig_load(const variant *source, engine_program **out);

@@ -28,13 +28,11 @@ static tensor_dtype check_doubling(const variant *source) {
 
 START_TEST(binds_functions_and_ports_by_name) {
     REQUIRE(rig_open(_i));
-    const variant *source =
-        rig_variant("two",
-                    "func main<ios18>(T b, T unused, T a) { T sum = add(x = a, y = b); T gap = "
-                    "sub(x = a, y = b);"
-                    " T twice = add(x = b, y = b); } -> (sum, twice, gap);"
-                    "func other<ios18>(T a, T b) { T gap = sub(x = b, y = a); } -> (gap);",
-                    NULL);
+    const variant *source = rig_variant(
+        "two", "func main<ios18>(T b, T unused, T a) { T sum = add(x = a, y = b); T gap = "
+               "sub(x = a, y = b);"
+               " T twice = add(x = b, y = b); } -> (sum, twice, gap);"
+               "func other<ios18>(T a, T b) { T gap = sub(x = b, y = a); } -> (gap);");
     engine_program *program;
     rig_binding first;
     rig_binding second;
@@ -61,7 +59,7 @@ START_TEST(binds_functions_and_ports_by_name) {
 
 START_TEST(compiles_only_when_apple_has_no_copy) {
     REQUIRE(rig_open(_i));
-    const variant *source = rig_variant("doubling", DOUBLING, NULL);
+    const variant *source = rig_variant("doubling", DOUBLING);
     check_doubling(source);
     check_doubling(source);
     rig_remove("doubling/ane");
@@ -78,14 +76,14 @@ START_TEST(compiles_only_when_apple_has_no_copy) {
 START_TEST(works_if_apples_cache_does_not) {
     rig_control("cache=0");
     REQUIRE(rig_open(_i));
-    const variant *source = rig_variant("doubling", DOUBLING, NULL);
+    const variant *source = rig_variant("doubling", DOUBLING);
     check_doubling(source);
     check_doubling(source);
 }
 
 START_TEST(purges_a_variant_that_is_gone) {
     REQUIRE(rig_open(false));
-    const variant *source = rig_variant("doubling", DOUBLING, NULL);
+    const variant *source = rig_variant("doubling", DOUBLING);
     check_doubling(source);
     rig_remove("doubling");
     ane_engine.purge(source->folder);
@@ -94,35 +92,22 @@ START_TEST(purges_a_variant_that_is_gone) {
 
 START_TEST(replaces_a_copy_that_will_not_load) {
     REQUIRE(rig_open(false));
-    const variant *source = rig_variant("doubling", DOUBLING, NULL);
+    const variant *source = rig_variant("doubling", DOUBLING);
     check_doubling(source);
     rig_control("load=refuse load_times=1");
     check_doubling(source);
     ck_assert_int_eq(rig_counter("compiles"), 2);
     rig_control("load=refuse");
     engine_program *program;
-    REQUIRE_FAILURE(rig_load(source, &program), CODE_REFUSED, "stand-in (h0)");
+    REQUIRE_FAILURE(rig_load(source, &program), CODE_REFUSED, "stand-in M4 (h16g)");
     ck_assert_int_eq(rig_counter("compiles"), 3);
 }
 
-static const struct {
-    const char *controls;
-    tensor_dtype dtype;
-    int compiles;
-} forms[] = {
-    {"", DTYPE_FLOAT32, 2},
-    {"fp32_ports=0", DTYPE_FLOAT16, 3},
-    {"load=refuse load_times=1", DTYPE_FLOAT16, 3},
-};
-
-START_TEST(keeps_to_the_form_that_works) {
-    rig_control(forms[_i].controls);
+START_TEST(reports_the_type_that_the_device_has) {
     REQUIRE(rig_open(false));
-    const variant *source = rig_variant("floats", DOUBLING_FLOATS, DOUBLING);
-    ck_assert_int_eq(check_doubling(source), forms[_i].dtype);
-    rig_remove("compiled");
-    ck_assert_int_eq(check_doubling(source), forms[_i].dtype);
-    ck_assert_int_eq(rig_counter("compiles"), forms[_i].compiles);
+    ck_assert_int_eq(check_doubling(rig_variant("floats", DOUBLING_FLOATS)), DTYPE_FLOAT32);
+    ck_assert_int_eq(check_doubling(rig_variant("halves", DOUBLING)), DTYPE_FLOAT16);
+    ck_assert_int_eq(rig_counter("loads"), 2);
 }
 
 START_TEST(tells_verdicts_from_passing_failures) {
@@ -141,7 +126,7 @@ START_TEST(tells_verdicts_from_passing_failures) {
         {"load_cap=0", CODE_BUSY, "0x50004"},
     };
     REQUIRE(rig_open(_i));
-    const variant *source = rig_variant("doubling", DOUBLING, NULL);
+    const variant *source = rig_variant("doubling", DOUBLING);
     for (size_t i = 0; i < COUNT(faults); i++) {
         rig_control(faults[i].controls);
         engine_program *program;
@@ -153,7 +138,7 @@ START_TEST(tells_verdicts_from_passing_failures) {
 
 START_TEST(a_failed_eval_fails_alone) {
     REQUIRE(rig_open(_i));
-    const variant *source = rig_variant("doubling", DOUBLING, NULL);
+    const variant *source = rig_variant("doubling", DOUBLING);
     engine_program *program;
     rig_binding bound;
     REQUIRE(rig_load(source, &program));
@@ -178,11 +163,11 @@ START_TEST(checks_ports_and_sizes_before_apple) {
     REQUIRE(rig_open(false));
     const variant *booleans = rig_variant(
         "booleans",
-        "func main<ios18>(T x) { tensor<bool, [3, 21]> y = less(x = x, y = x); } -> (y);", NULL);
+        "func main<ios18>(T x) { tensor<bool, [3, 21]> y = less(x = x, y = x); } -> (y);");
     engine_program *program;
     REQUIRE_FAILURE(rig_load(booleans, &program), CODE_REFUSED, "output y is bool [3, 21]");
     ck_assert_int_eq(rig_counter("compiles"), 0);
-    REQUIRE(rig_load(rig_variant("doubling", DOUBLING, NULL), &program));
+    REQUIRE(rig_load(rig_variant("doubling", DOUBLING), &program));
     iosurface surface;
     REQUIRE(iosurface_create(1, false, &surface, &rig_error));
     engine_buffer packed = {surface.base, RIG_ELEMENTS * sizeof(uint16_t), surface.reference};
@@ -196,7 +181,7 @@ START_TEST(checks_ports_and_sizes_before_apple) {
 
 START_TEST(leaks_no_object) {
     REQUIRE(rig_open(_i));
-    const variant *source = rig_variant("doubling", DOUBLING, NULL);
+    const variant *source = rig_variant("doubling", DOUBLING);
     int64_t counts[4];
     for (size_t round = 0; round < COUNT(counts); round++) {
         engine_program *program;
@@ -216,7 +201,7 @@ START_TEST(leaks_no_object) {
 START_TEST(falls_back_to_the_in_memory_route) {
     rig_control("client_route=0");
     REQUIRE(rig_open(false));
-    check_doubling(rig_variant("doubling", DOUBLING, NULL));
+    check_doubling(rig_variant("doubling", DOUBLING));
     ck_assert_int_gt(rig_counter("in_memory_models"), 0);
 }
 
@@ -228,8 +213,11 @@ static const struct {
     {"self_test=wrong", CODE_UNAVAILABLE, "should be"},
     {"self_test=exposed eval=throw", CODE_UNAVAILABLE, "exception"},
     {"has_ane=0", CODE_UNAVAILABLE, "no Neural Engine"},
-    {"drop=purgeCompiledModel:", CODE_UNAVAILABLE, "lacks -[_ANEClient purgeCompiledModel:]"},
-    {"retype=modelAtURL:key:", CODE_UNAVAILABLE, "+[_ANEModel modelAtURL:key:] other types"},
+    {"drop=objectWithIOSurface:", CODE_UNAVAILABLE, "lacks +[_ANEIOSurfaceObject"},
+    {"drop=purgeCompiledModel:,localModelPath", CODE_UNAVAILABLE,
+     "lacks -[_ANEClient purgeCompiledModel:]"},
+    {"retype=modelAtURL:key: drop=localModelPath", CODE_UNAVAILABLE,
+     "+[_ANEModel modelAtURL:key:] other types"},
     {"load_cap=0", CODE_BUSY, "no free slot"},
 };
 
@@ -245,7 +233,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, works_if_apples_cache_does_not, 0, 2);
     tcase_add_test(tests, purges_a_variant_that_is_gone);
     tcase_add_test(tests, replaces_a_copy_that_will_not_load);
-    tcase_add_loop_test(tests, keeps_to_the_form_that_works, 0, COUNT(forms));
+    tcase_add_test(tests, reports_the_type_that_the_device_has);
     tcase_add_loop_test(tests, tells_verdicts_from_passing_failures, 0, 2);
     tcase_add_loop_test(tests, a_failed_eval_fails_alone, 0, 2);
     tcase_add_test(tests, checks_ports_and_sizes_before_apple);

@@ -71,7 +71,7 @@ START_TEST(energy_is_summed_over_channels_and_units) {
     rig_control("dispatch_us=3000");
     REQUIRE(rig_open(false));
     const variant *source =
-        rig_variant("a", "func main<ios18>(T x) { T y = relu(x = x); } -> (y);", NULL);
+        rig_variant("a", "func main<ios18>(T x) { T y = relu(x = x); } -> (y);");
     engine_program *program;
     rig_binding bound;
     REQUIRE(rig_load(source, &program));
