@@ -3,6 +3,8 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 const char *places_home(void) {
@@ -36,4 +38,20 @@ bool places_socket(const char *given, char out[PATH_MAX], error_info *error) {
 
 bool places_cache(const char *given, char out[PATH_MAX], error_info *error) {
     return choose(given, "ANEB_CACHE_DIR", places_default_cache, out, error);
+}
+
+bool places_is_private(const char *path) {
+    char way[PATH_MAX];
+    snprintf(way, sizeof way, "%s", path);
+    bool is_folder_of_path = true;
+    for (char *slash; (slash = strrchr(way, '/')) && slash > way; is_folder_of_path = false) {
+        *slash = '\0';
+        struct stat facts;
+        if (lstat(way, &facts) != 0 || (facts.st_uid != geteuid() && facts.st_uid != 0))
+            return false;
+        if (is_folder_of_path && (stat(way, &facts) != 0 || facts.st_uid != geteuid() ||
+                                  facts.st_mode & (S_IWGRP | S_IWOTH)))
+            return false;
+    }
+    return !is_folder_of_path;
 }

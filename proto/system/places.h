@@ -10,6 +10,10 @@
 bool places_socket(const char *given, char out[PATH_MAX], error_info *error);
 bool places_cache(const char *given, char out[PATH_MAX], error_info *error);
 
+/* Whether only this user, or root, can have made what an absolute path names: its folder is the
+ * user's and closed to others' writes, and nobody else owns a folder or a link on the way. */
+bool places_is_private(const char *path);
+
 /* The user's home folder, under which the defaults lie. */
 const char *places_home(void);
 

@@ -36,9 +36,9 @@ esac
 class User:
     """Somebody with a home folder and an installation of their own, both with spaces in them."""
 
-    def __init__(self, folder, manager):
+    def __init__(self, folder, manager, programs="R&D 100%"):
         self.home = folder / "a user"
-        self.bin = self.home / "R&D 100%"
+        self.bin = self.home / programs
         self.bin.mkdir(parents=True)
         is_native = (manager == "launchd") == (sys.platform == "darwin")
         shutil.copy(
@@ -100,6 +100,21 @@ def test_the_plist_has_the_keys_that_launchd_needs(home):
     assert user.plist.stat().st_mode & 0o777 == 0o644
     assert log.parent.is_dir() and (home / "run").stat().st_mode & 0o777 == 0o700
     assert f"bootstrap gui/{os.getuid()} {user.plist}" in user.calls()
+
+
+@pytest.mark.parametrize(("folder", "warns"), [("Downloads/aneb", True), ("Documents2", False)])
+def test_a_folder_that_macos_guards_is_named_at_install(home, folder, warns):
+    user = User(home, "launchd", folder)
+    assert (
+        f"{user.bin}/anebd, which is under ~/" in user.aneb("service", "install").stderr
+    ) == warns
+
+
+def test_a_socket_that_clients_would_not_trust_is_refused_at_install(home):
+    user = User(home, "launchd")
+    home.chmod(0o777)
+    result = user.aneb("service", "install", "--socket", home / "s", status=1)
+    assert "only you can write" in result.stderr and not user.plist.exists()
 
 
 def test_a_mac_that_nobody_is_logged_in_at_gets_a_background_agent(home):

@@ -1,5 +1,6 @@
 /* The service as a LaunchAgent. */
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -8,8 +9,10 @@
 #include "client/cli/support/child.h"
 #include "client/cli/support/folder.h"
 #include "client/cli/support/memory.h"
+#include "client/cli/support/terminal.h"
 #include "launchd/templates.h"
 #include "proto/system/clock.h"
+#include "proto/system/places.h"
 
 #define LABEL "local.aneb.anebd"
 #define LAUNCHCTL(error, ...)                                                                      \
@@ -100,6 +103,11 @@ static bool write_plist(const service_definition *service, size_t domain, error_
     if (!folder_make_parent(service->socket, error) ||
         !folder_make_parent(service_manager_log(path), error))
         return false;
+    if (!places_is_private(service->socket))
+        return FAIL(error, CODE_INVALID_ARGUMENT,
+                    "clients trust launchd's socket only in a folder that only you can write, and "
+                    "that of %s is not; choose another --socket",
+                    service->socket);
     char *command = list_command(service->command);
     char *socket = escape_xml(service->socket);
     char *log = escape_xml(path);
@@ -117,7 +125,25 @@ static bool write_plist(const service_definition *service, size_t domain, error_
     return written;
 }
 
+/* macOS asks the user before a program may read these folders, and cannot ask for a service. */
+static void warn_if_guarded(const char *word) {
+    static const char *const guarded[] = {"Desktop/", "Documents/", "Downloads/",
+                                          "Library/Mobile Documents/"};
+    for (size_t i = 0; i < sizeof guarded / sizeof *guarded; i++) {
+        char folder[PATH_MAX];
+        path_in_home(folder, guarded[i]);
+        if (strncmp(word, folder, strlen(folder)) == 0)
+            print_notice(
+                STYLE_WARNING, "warning",
+                "macOS may keep launchd from using %s, which is under ~/%s; move it elsewhere "
+                "(`make install` does that for aneb), and install the service again",
+                word, guarded[i]);
+    }
+}
+
 bool service_manager_install(const service_definition *service, error_info *error) {
+    for (size_t i = 0; i < json_array_size(service->command); i++)
+        warn_if_guarded(json_string_value(json_array_get(service->command, i)));
     size_t domain = exists(0, "") ? 0 : 1;
     char target[TARGET_SIZE];
     char path[PATH_MAX];

@@ -65,12 +65,20 @@ static aneb_client *client_create(const aneb_connect_options *options, error_inf
     return client;
 }
 
-/* Models and tensors must not go to whoever got to the socket's path first. */
+/* Models and tensors must not go to whoever got to the socket's path first. The peer of a
+ * socket that launchd made is root, whichever user it was made for, so there the place must vouch.
+ */
 static bool check_owner(const aneb_client *client, error_info *error) {
     uid_t user;
     pid_t process;
     if (!socket_peer(client->link.socket, &user, &process))
         return FAIL(error, CODE_DISCONNECTED, "the daemon on %s is exiting", client->socket_path);
+    if (user == 0 && user != geteuid())
+        return places_is_private(client->socket_path) ||
+               FAIL(error, CODE_DENIED,
+                    "root made the socket %s, perhaps for another user; set ANEB_SOCKET to a path "
+                    "in a folder that only you can write",
+                    client->socket_path);
     return user == geteuid() ||
            FAIL(error, CODE_DENIED,
                 "the daemon on %s belongs to user %u; set ANEB_SOCKET to a path of your own",

@@ -1,10 +1,11 @@
 /** A session's socket: requests out, and replies matched to them by id. */
 
 import { once } from "node:events";
-import { stat } from "node:fs/promises";
+import { lstat, stat } from "node:fs/promises";
 import { createConnection, type Socket } from "node:net";
 import { homedir } from "node:os";
-import { isAbsolute, join } from "node:path";
+import { dirname, isAbsolute, join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 
 import { AnebError, messageOf } from "./errors";
 import { Gate } from "./gate";
@@ -16,6 +17,9 @@ const MAX_PATH_BYTES = process.platform === "darwin" ? 103 : 107;
 /** Under the daemon's max-requests, and enough to fill both devices' queues. */
 const MOST_UNANSWERED = 512;
 
+/** On macOS a full backlog refuses just as a dead socket does. Only time tells them apart. */
+const PAUSES_MS = [5, 10, 20, 40];
+
 export function defaultSocket(): string {
   const { ANEB_SOCKET: chosen, XDG_RUNTIME_DIR: runtime } = process.env;
   if (chosen) return chosen;
@@ -26,6 +30,16 @@ export function defaultSocket(): string {
   return join(folder, "aneb/anebd.sock");
 }
 
+/** launchd makes sockets for every user, so for one of root's it is the folder that vouches. */
+async function checkOwner(path: string): Promise<void> {
+  // Node cannot ask who is listening, but whoever it is made the file.
+  const { uid } = await stat(path);
+  if (uid === process.geteuid?.()) return;
+  const folder = await lstat(dirname(path));
+  if (uid === 0 && folder.uid === process.geteuid?.() && !(folder.mode & 0o022)) return;
+  throw new AnebError("denied", `${path} belongs to user ${uid}; set ANEB_SOCKET to your own`);
+}
+
 async function openSocket(path: string): Promise<Socket> {
   if (Buffer.byteLength(path) > MAX_PATH_BYTES) {
     throw new AnebError(
@@ -33,14 +47,18 @@ async function openSocket(path: string): Promise<Socket> {
       `${path} is too long for a socket; choose a shorter one`,
     );
   }
-  // Node cannot ask who is listening, but whoever it is made the file.
-  const { uid } = await stat(path);
-  if (uid !== process.geteuid?.()) {
-    throw new AnebError("denied", `${path} belongs to user ${uid}; set ANEB_SOCKET to your own`);
+  await checkOwner(path);
+  for (let attempt = 0; ; attempt++) {
+    try {
+      const socket = createConnection({ path });
+      await once(socket, "connect");
+      return socket;
+    } catch (cause) {
+      const { code } = cause as NodeJS.ErrnoException;
+      if (code !== "ECONNREFUSED" || attempt === PAUSES_MS.length) throw cause;
+      await setTimeout(PAUSES_MS[attempt]);
+    }
   }
-  const socket = createConnection({ path });
-  await once(socket, "connect");
-  return socket;
 }
 
 interface Waiter {
@@ -69,6 +87,8 @@ export class Connection {
       if (cause instanceof AnebError) throw cause;
       const { code } = cause as NodeJS.ErrnoException;
       if (code === "EAGAIN") throw new AnebError("busy", `${path} has a full backlog; try again`);
+      if (code === "EMFILE" || code === "ENFILE")
+        throw new AnebError("limit", `too many open files to connect; raise ulimit -n`);
       const cure = "run `aneb service install`, or start `anebd`";
       throw new AnebError("no_daemon", `no daemon answers on ${path} (${code}); ${cure}`);
     }
