@@ -9,7 +9,8 @@ target_link_libraries(base PUBLIC Threads::Threads m)
 
 add_library(proto STATIC frame_reader.c frame_writer.c lane.c port.c base/sha256.c
   system/places.c system/places_${ANEB_OS}.c system/poller_${ANEB_OS}.c system/shm.c
-  system/shm_${ANEB_OS}.c system/socket.c system/socket_${ANEB_OS}.c system/spinner.c)
+  system/shm_${ANEB_OS}.c system/socket.c system/socket_${ANEB_OS}.c system/spinner.c
+  system/spinner_${ANEB_OS}.c)
 target_link_libraries(proto PUBLIC base messages system::crypto)
 
 add_library(iosurface STATIC

@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define NO_DESCRIPTORS "too many open files to receive one more; raise ulimit -n"
+
 enum {
     SMALL_BUFFER = 4096,
     /* macOS leaks descriptors that do not fit, so there is room for all that it can deliver. */
@@ -83,12 +85,17 @@ frame_result frame_receive(frame_reader *reader, int socket, error_info *error) 
     ssize_t count = recvmsg(socket, &message, 0);
     if (count < 0 && (errno == EAGAIN || errno == EINTR))
         return FRAME_AGAIN;
+    /* Out of descriptors, Linux drops those that came, and macOS fails the call. */
+    if (count < 0 && (errno == EMSGSIZE || errno == EMFILE))
+        return fail(error, CODE_LIMIT, NO_DESCRIPTORS);
+    if (count < 0 && (errno == ENOMEM || errno == ENOBUFS))
+        return fail(error, CODE_NO_MEMORY, "the system has no memory to receive a message");
     if (count <= 0)
         return fail(error, CODE_DISCONNECTED, "the other side closed the connection");
     if (!keep_descriptors(reader, &message))
         return fail(error, CODE_PROTOCOL, "unexpected descriptors arrived; send none");
     if (message.msg_flags & MSG_CTRUNC)
-        return fail(error, CODE_LIMIT, "too many open files to receive one more; raise ulimit -n");
+        return fail(error, CODE_LIMIT, NO_DESCRIPTORS);
     reader->end += (size_t)count;
     return FRAME_DONE;
 }

@@ -1,4 +1,4 @@
-foreach(folder unit standin system bench fuzz soak faults conformance)
+foreach(folder unit standin system bench fuzz soak faults mac conformance)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()

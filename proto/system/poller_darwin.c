@@ -7,6 +7,11 @@
 
 #include "proto/system/clock.h"
 
+/* kevent() refuses very long waits. */
+#define LONGEST_WAIT (86400 * SECOND)
+/* macOS ends a timeout late, together with other timers. Up to this length, that would matter. */
+#define LONGEST_EXACT_WAIT (20 * MILLISECOND)
+
 static bool change(int poller, int descriptor, int16_t filter, uint16_t action, uint64_t key) {
     struct kevent event;
     EV_SET(&event, descriptor, filter, action, 0, 0, (void *)(uintptr_t)key);
@@ -36,15 +41,22 @@ void poller_remove(int poller, int descriptor) {
 }
 
 int poller_wait(int poller, int64_t timeout, uint64_t keys[POLLER_BATCH]) {
-    enum {
-        LONGEST_WAIT_SECONDS = 86400
-    }; /* kevent() refuses very long ones. */
-    int64_t limit = LONGEST_WAIT_SECONDS * SECOND;
-    int64_t wait = timeout < 0 ? 0 : timeout < limit ? timeout : limit;
+    int64_t wait = timeout < 0 ? 0 : timeout < LONGEST_WAIT ? timeout : LONGEST_WAIT;
     struct timespec span = {.tv_sec = wait / SECOND, .tv_nsec = wait % SECOND};
+    bool has_timer = wait > 0 && wait <= LONGEST_EXACT_WAIT;
+    struct kevent timer;
+    EV_SET(&timer, 0, EVFILT_TIMER, EV_ADD | EV_ONESHOT, NOTE_NSECONDS | NOTE_CRITICAL, wait, NULL);
     struct kevent events[POLLER_BATCH];
-    int count = kevent(poller, NULL, 0, events, POLLER_BATCH, timeout == NEVER ? NULL : &span);
-    for (int i = 0; i < count; i++)
-        keys[i] = (uint64_t)(uintptr_t)events[i].udata;
-    return count < 0 ? 0 : count;
+    int count =
+        kevent(poller, &timer, has_timer, events, POLLER_BATCH, timeout == NEVER ? NULL : &span);
+    int ready = 0;
+    for (int i = 0; i < count; i++) {
+        if (events[i].filter == EVFILT_TIMER)
+            has_timer = false;
+        else
+            keys[ready++] = (uint64_t)(uintptr_t)events[i].udata;
+    }
+    if (has_timer) /* It would make the poller readable later, for nothing. */
+        change(poller, 0, EVFILT_TIMER, EV_DELETE, 0);
+    return ready;
 }

@@ -4,7 +4,13 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
+
+#include "proto/system/clock.h"
+
+#define FIRST_PAUSE (5 * MILLISECOND)
+#define LONGEST_PAUSE (40 * MILLISECOND)
 
 bool socket_address(const char *path, struct sockaddr_un *out, error_info *error) {
     *out = (struct sockaddr_un){.sun_family = AF_UNIX};
@@ -38,17 +44,33 @@ static void explain_connect_failure(const char *path, error_info *error) {
         error_set_system(error, "cannot connect to %s", path);
 }
 
+/* Returns the connection, or -1 with errno set. */
+static int connect_once(const struct sockaddr_un *address) {
+    int connection = socket(AF_UNIX, SOCK_STREAM, 0);
+    if (connection < 0)
+        return -1;
+    socket_prepare(connection);
+    if (connect(connection, (const struct sockaddr *)address, sizeof *address) == 0)
+        return connection;
+    int cause = errno;
+    close(connection);
+    errno = cause;
+    return -1;
+}
+
 bool socket_connect(const char *path, int *out, error_info *error) {
     struct sockaddr_un address;
     if (!socket_address(path, &address, error))
         return false;
-    int connection = socket(AF_UNIX, SOCK_STREAM, 0);
-    if (connection < 0)
-        return FAIL_SYSTEM(error, "cannot create a socket");
-    socket_prepare(connection);
-    if (connect(connection, (struct sockaddr *)&address, sizeof address) != 0) {
+    int connection = connect_once(&address);
+    /* On macOS a full backlog refuses just as a dead socket does. Only time tells them apart. */
+    for (int64_t pause = FIRST_PAUSE;
+         connection < 0 && errno == ECONNREFUSED && pause <= LONGEST_PAUSE; pause *= 2) {
+        nanosleep(&(struct timespec){.tv_nsec = pause}, NULL);
+        connection = connect_once(&address);
+    }
+    if (connection < 0) {
         explain_connect_failure(path, error);
-        close(connection);
         return false;
     }
     *out = connection;

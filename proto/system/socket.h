@@ -10,7 +10,8 @@
 /* Fails if the path is too long for a socket. */
 bool socket_address(const char *path, struct sockaddr_un *out, error_info *error);
 
-/* CODE_NO_DAEMON if nothing listens there; CODE_AGAIN if its backlog is full. */
+/* CODE_NO_DAEMON if nothing listens there; CODE_AGAIN if its backlog is full. A socket that
+ * refuses is tried again for 75 ms. */
 bool socket_connect(const char *path, int *out, error_info *error);
 
 bool socket_pair(int ends[2], error_info *error);

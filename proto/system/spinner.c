@@ -1,8 +1,6 @@
 #include "proto/system/spinner.h"
 
-#include <sched.h>
-
-/* A yield that takes this long ran somebody's whole time slice. A sleeper would have been woken
+/* A pause that takes this long ran somebody's whole time slice. A sleeper would have been woken
  * ahead of them, so spinning now only loses. */
 #define SLOW_YIELD MILLISECOND
 #define SHORTEST_QUIET (10 * MILLISECOND)
@@ -21,7 +19,7 @@ bool spinner_yield(spinner *state, int64_t *now) {
     int64_t before = *now;
     if (before < state->quiet_until)
         return false;
-    sched_yield(); /* A pause loop would starve the very process that is awaited. */
+    spinner_pause();
     *now = clock_now();
     if (*now - before < SLOW_YIELD)
         return true;

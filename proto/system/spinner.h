@@ -13,5 +13,8 @@ typedef struct {
     int64_t quiet_time;
 } spinner;
 
-/* Yields the core once and updates *now. Returns false if the caller should sleep instead. */
+/* Pauses once and updates *now. Returns false if the caller should sleep instead. */
 bool spinner_yield(spinner *state, int64_t *now);
+
+/* From the platform's file: the shortest wait that lets the awaited thread run. */
+void spinner_pause(void);

@@ -38,6 +38,11 @@ static bool may_read(const connection *link) {
 
 static void on_stalled(uv_timer_t *timer) {
     connection *link = timer->data;
+    int64_t left = link->stall_deadline - clock_now();
+    if (left > 0) { /* On a Mac, libuv's timers also count time asleep. */
+        timer_start(timer, on_stalled, left, false);
+        return;
+    }
     error_info error;
     error_set(&error, CODE_TIMEOUT, "the client %s for %.3g s (stall-timeout)",
               is_clogged(link) ? "left more than max-reply-bytes of replies unread"
@@ -48,10 +53,12 @@ static void on_stalled(uv_timer_t *timer) {
 
 static void watch_for_stall(connection *link) {
     bool owes_a_frame = !link->has_spoken || frame_is_partial(&link->reader);
-    if (!is_clogged(link) && (link->is_paused || !owes_a_frame))
+    if (!is_clogged(link) && (link->is_paused || !owes_a_frame)) {
         uv_timer_stop(&link->stall_timer);
-    else if (!uv_is_active((uv_handle_t *)&link->stall_timer))
+    } else if (!uv_is_active((uv_handle_t *)&link->stall_timer)) {
+        link->stall_deadline = clock_now() + settings.stall_timeout;
         timer_start(&link->stall_timer, on_stalled, settings.stall_timeout, false);
+    }
 }
 
 static void update(connection *link) {

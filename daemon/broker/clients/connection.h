@@ -18,6 +18,7 @@ typedef struct connection {
     int socket;
     uv_poll_t poll;
     uv_timer_t stall_timer;
+    int64_t stall_deadline;
     int events;
     unsigned open_handles;
     frame_reader reader;

@@ -37,6 +37,7 @@ typedef struct {
     int output;
     uv_poll_t poll;
     uv_timer_t timer;
+    int64_t deadline;
     uint8_t *answer_bytes;
     size_t answer_size;
     Aneb__ImportAnswer *answer;
@@ -126,6 +127,11 @@ static void on_output(uv_poll_t *poll, int status, int events) {
 
 static void on_timeout(uv_timer_t *timer) {
     job *work = timer->data;
+    int64_t left = work->deadline - clock_now();
+    if (left > 0) { /* On a Mac, libuv's timers also count time asleep. */
+        timer_start(timer, on_timeout, left, false);
+        return;
+    }
     error_set(&work->error, CODE_TIMEOUT,
               "importing the model took over %.3g s; raise anebd's --import-timeout",
               (double)settings.import_timeout / SECOND);
@@ -190,6 +196,7 @@ static void on_draft_made(void *context) {
     work->poll.data = work;
     work->timer.data = work;
     uv_poll_start(&work->poll, UV_READABLE, on_output);
+    work->deadline = clock_now() + settings.import_timeout;
     timer_start(&work->timer, on_timeout, settings.import_timeout, false);
 }
 
