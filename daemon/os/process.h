@@ -15,6 +15,13 @@ void process_keep_from_children(void *base, size_t bytes);
 /* The file name of a process's executable. */
 bool process_name(pid_t process, char *out, size_t size);
 
+/* Undoes what lowers a process's priority and is inherited, as far as the system allows. `process`
+ * is this one or its child. */
+void process_restore_priority(pid_t process);
+
+/* Whether this process still runs below the usual priority. Ask on the main thread. */
+bool process_is_throttled(void);
+
 /* Lets other threads go first when cores are scarce, without ever throttling this one. */
 void thread_give_way(void);
 

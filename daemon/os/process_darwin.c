@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/event.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "proto/base/text.h"
@@ -40,6 +41,22 @@ bool process_name(pid_t process, char *out, size_t size) {
     if (slash)
         text_copy(out, size, slash + 1);
     return slash != NULL;
+}
+
+/* There are two background flags, and both are inherited. A process clears one of them for itself,
+ * and only another can clear the other. A clamp on its QoS cannot be lifted at all. */
+void process_restore_priority(pid_t process) {
+    setpriority(PRIO_DARWIN_PROCESS, (id_t)process, 0);
+    if (getpriority(PRIO_PROCESS, (id_t)process) > 0)
+        setpriority(PRIO_PROCESS, (id_t)process, 0);
+    if (process == getpid())
+        setiopolicy_np(IOPOL_TYPE_DISK, IOPOL_SCOPE_PROCESS, IOPOL_DEFAULT);
+}
+
+bool process_is_throttled(void) {
+    qos_class_t chosen = qos_class_self();
+    return getpriority(PRIO_PROCESS, 0) > 0 ||
+           (chosen != QOS_CLASS_UNSPECIFIED && chosen < QOS_CLASS_DEFAULT);
 }
 
 void thread_give_way(void) {

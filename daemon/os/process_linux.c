@@ -1,12 +1,14 @@
 #include "daemon/os/process.h"
 
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "proto/base/text.h"
@@ -27,6 +29,21 @@ bool process_name(pid_t process, char *out, size_t size) {
     if (slash)
         text_copy(out, size, slash + 1);
     return slash != NULL;
+}
+
+void process_restore_priority(pid_t process) {
+    enum {
+        FOR_A_PROCESS = 1, /* See ioprio_set(2). */
+        FOLLOW_NICENESS = 0
+    };
+    if (getpriority(PRIO_PROCESS, (id_t)process) > 0)
+        setpriority(PRIO_PROCESS, (id_t)process, 0);
+    sched_setscheduler(process, SCHED_OTHER, &(struct sched_param){0});
+    syscall(SYS_ioprio_set, FOR_A_PROCESS, process, FOLLOW_NICENESS);
+}
+
+bool process_is_throttled(void) {
+    return getpriority(PRIO_PROCESS, 0) > 0 || sched_getscheduler(0) == SCHED_IDLE;
 }
 
 void thread_give_way(void) {
