@@ -13,6 +13,10 @@
 #define FREE_SOME "close models, or quit other apps that use the Neural Engine"
 #define CHECK_MODEL "`aneb check` lists likely causes, and device cpu may run it"
 #define REINSTALL "reinstall aneb, whose programs must be signed, and run `aneb doctor`"
+#define NO_SLOT "it has no free slot for another program"
+#define NO_RESOURCES "the driver is short of resources"
+#define BAD_BUNDLE "macOS does not accept the program's files"
+#define TRANSIENT "(transient;"
 #define CHECK_FILES "run `aneb cache verify`, and keep the cache folder on the startup disk"
 
 enum {
@@ -34,9 +38,15 @@ typedef struct {
 
 /* The first match counts. Apple's numbers shift between releases, so the text comes first. */
 static const meaning meanings[] = {
-    {"0x50004", NULL, 0, ANY_STEP, CODE_BUSY, "it has no free slot for another program", FREE_SOME},
+    {"0x50004", NULL, 0, ANY_STEP, CODE_BUSY, NO_SLOT, FREE_SOME},
+    {"no ANE resources", NULL, 0, ANY_STEP, CODE_BUSY, NO_SLOT, FREE_SOME},
+    {"no memory", NULL, 0, ANY_STEP, CODE_BUSY, "it is out of memory", FREE_SOME},
+    {"(0x10004)", NULL, 0, STEP_LOAD, CODE_BUSY, NO_RESOURCES, FREE_SOME},
+    {"(0x5)", NULL, 0, STEP_LOAD, CODE_BUSY, NO_RESOURCES, FREE_SOME},
+    {"verifyBundleAtPath", NULL, 0, ANY_STEP, CODE_DEVICE, BAD_BUNDLE, CHECK_FILES},
     {"0x20004", NULL, 0, ANY_STEP, CODE_BUSY, "the program does not fit in its memory",
      "close other models, or split this one into smaller programs"},
+    {TRANSIENT, NULL, 0, ANY_STEP, CODE_DEVICE, "it was not ready, time after time", TRY_AGAIN},
     {"status=0x1d", NULL, 0, STEP_EVAL, CODE_DEVICE,
      "it found a surface too small or wrongly bound",
      "aneb checks both, so please report this with the output of `aneb doctor`"},
@@ -61,8 +71,7 @@ static const meaning meanings[] = {
      REINSTALL},
     {NULL, ENGINE_DOMAIN, 9, ANY_STEP, CODE_DEVICE, "macOS may not read the program's files",
      CHECK_FILES},
-    {NULL, ENGINE_DOMAIN, 10, STEP_COMPILE, CODE_REFUSED, "macOS calls the model invalid",
-     CHECK_MODEL},
+    {NULL, ENGINE_DOMAIN, 10, ANY_STEP, CODE_DEVICE, BAD_BUNDLE, CHECK_FILES},
     {NULL, ENGINE_DOMAIN, 13, ANY_STEP, CODE_BUSY, "it could not map a surface", FREE_SOME},
     {NULL, ENGINE_DOMAIN, 16, STEP_LOAD, CODE_NOT_FOUND, "Apple's compiled copy is gone",
      TRY_AGAIN},
@@ -72,6 +81,7 @@ static const meaning meanings[] = {
      "use device cpu"},
     {NULL, ENGINE_DOMAIN, 23, STEP_EVAL, CODE_NOT_FOUND, "it has forgotten the program", TRY_AGAIN},
     {NULL, ENGINE_DOMAIN, 53, ANY_STEP, CODE_BUSY, "it is out of memory", FREE_SOME},
+    {NULL, ENGINE_DOMAIN, 54, ANY_STEP, CODE_BUSY, NO_SLOT, FREE_SOME},
 };
 
 static const meaning lost_service = {
@@ -143,6 +153,15 @@ void failure_explain(const apple_failure *failure, failure_step step, error_info
                   failure->code, failure->text);
 }
 
-bool failure_is_cancellation(const apple_failure *failure) {
-    return strcasestr(failure->text, "cancel") != NULL;
+/* A bare status does not say what the driver lacked. */
+bool failure_is_for_room(const apple_failure *failure, failure_step step) {
+    const meaning *found = find_meaning(failure, step);
+    return found->code == CODE_BUSY && strcmp(found->cause, NO_RESOURCES) != 0;
+}
+
+/* For a load, waiting makes no room: the worker has to unload something. */
+bool failure_is_momentary(const apple_failure *failure, failure_step step) {
+    if (step == STEP_LOAD && failure_is_for_room(failure, step))
+        return false;
+    return strcasestr(failure->text, "cancel") || strstr(failure->text, TRANSIENT);
 }

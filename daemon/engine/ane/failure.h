@@ -29,5 +29,8 @@ void failure_read(object nserror, apple_failure *out);
  */
 void failure_explain(const apple_failure *failure, failure_step step, error_info *error);
 
-/* Whether an eval met the engine powering down, and will work in a moment. */
-bool failure_is_cancellation(const apple_failure *failure);
+/* Whether the engine says that it is full, and so nothing about the program's compiled copy. */
+bool failure_is_for_room(const apple_failure *failure, failure_step step);
+
+/* Whether the call met the engine powering up or down, or was preempted, and may work at once. */
+bool failure_is_momentary(const apple_failure *failure, failure_step step);

@@ -9,12 +9,6 @@ static const char *const type_names[] = {
     [DTYPE_UINT16] = "UInt16",
 };
 
-/* Nobody has published which of these a tensor of rank 5 follows. */
-static const reported_axis depth_first[AXIS_COUNT] = {AXIS_BATCH, AXIS_DEPTH, AXIS_CHANNEL,
-                                                      AXIS_HEIGHT, AXIS_WIDTH};
-static const reported_axis channel_first[AXIS_COUNT] = {AXIS_BATCH, AXIS_CHANNEL, AXIS_DEPTH,
-                                                        AXIS_HEIGHT, AXIS_WIDTH};
-
 bool layout_has_dtype(tensor_dtype dtype) {
     return (size_t)dtype < sizeof type_names / sizeof *type_names && type_names[dtype];
 }
@@ -29,12 +23,11 @@ static bool choose_dtype(tensor_layout *layout, const char *reported, error_info
 }
 
 /* Pairs the axes longer than 1, from the last, and takes their strides. */
-static bool pair_axes(const reported_tensor *reported, const reported_axis order[AXIS_COUNT],
-                      tensor_layout *layout) {
+static bool pair_axes(const reported_tensor *reported, tensor_layout *layout) {
     size_t unpaired = layout->rank;
     for (size_t i = AXIS_COUNT; i-- > 0;) {
-        int64_t size = reported->sizes[order[i]];
-        int64_t stride = reported->strides[order[i]];
+        int64_t size = reported->sizes[i];
+        int64_t stride = reported->strides[i];
         if (size == 1)
             continue;
         while (unpaired > 0 && layout->shape[unpaired - 1] == 1)
@@ -60,13 +53,7 @@ static void fill_unit_strides(tensor_layout *layout) {
 
 static bool choose_strides(const reported_tensor *reported, tensor_layout *layout,
                            error_info *error) {
-    tensor_layout other = *layout;
-    bool fits = pair_axes(reported, depth_first, layout);
-    bool other_fits = pair_axes(reported, channel_first, &other);
-    if (fits && other_fits && !tensor_same_memory(layout, &other))
-        return FAIL(error, CODE_REFUSED,
-                    "has a depth equal to its channels, so the order of its axes is unknown");
-    if (!fits && !other_fits) {
+    if (!pair_axes(reported, layout)) {
         const int64_t *sizes = reported->sizes;
         return FAIL(error, CODE_REFUSED,
                     "has another shape there (batch %" PRId64 ", depth %" PRId64
@@ -74,8 +61,6 @@ static bool choose_strides(const reported_tensor *reported, tensor_layout *layou
                     sizes[AXIS_BATCH], sizes[AXIS_DEPTH], sizes[AXIS_CHANNEL], sizes[AXIS_HEIGHT],
                     sizes[AXIS_WIDTH]);
     }
-    if (!fits)
-        *layout = other;
     fill_unit_strides(layout);
     return true;
 }

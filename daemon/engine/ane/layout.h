@@ -4,6 +4,7 @@
 
 #include "daemon/engine/engine.h"
 
+/* In the order of the axes of a tensor of rank 5. */
 typedef enum {
     AXIS_BATCH,
     AXIS_DEPTH,

@@ -10,8 +10,8 @@
 
 /* Powering down takes the engine up to 15 ms, in which it cancels the evals that arrive. */
 enum {
-    CANCELLED_RETRIES = 8,
-    CANCELLED_PAUSE = 3 * MILLISECOND,
+    RETRIES = 8,
+    RETRY_PAUSE = 3 * MILLISECOND,
 };
 
 static bool explain(object nserror, failure_step step, error_info *error) {
@@ -81,11 +81,28 @@ bool model_compile(apple_model *model, error_info *error) {
     return ns_protect(compile, model, error);
 }
 
+/* After a failed call: waits and returns true if it should be made again. */
+static bool should_retry(const apple_failure *failure, failure_step step, int retries) {
+    if (retries == RETRIES || !failure_is_momentary(failure, step))
+        return false;
+    nanosleep(&(struct timespec){.tv_nsec = RETRY_PAUSE}, NULL);
+    return true;
+}
+
 static bool load(void *context, error_info *error) {
     apple_model *model = context;
-    object nserror = NULL;
-    model->is_loaded = model->route->load(model->object, &nserror);
-    return model->is_loaded || explain(nserror, STEP_LOAD, error);
+    apple_failure failure;
+    int retries = 0;
+    do {
+        object nserror = NULL;
+        model->is_loaded = model->route->load(model->object, &nserror);
+        if (model->is_loaded)
+            return true;
+        failure_read(nserror, &failure);
+    } while (should_retry(&failure, STEP_LOAD, retries++));
+    model->found_no_room = failure_is_for_room(&failure, STEP_LOAD);
+    failure_explain(&failure, STEP_LOAD, error);
+    return false;
 }
 
 bool model_load(apple_model *model, error_info *error) {
@@ -99,16 +116,16 @@ typedef struct {
 
 static bool evaluate(void *context, error_info *error) {
     const evaluation *job = context;
-    for (int retries = 0;; retries++) {
+    apple_failure failure;
+    int retries = 0;
+    do {
         object nserror = NULL;
         if (job->model->route->evaluate(job->model->object, job->request, &nserror))
             return true;
-        apple_failure failure;
         failure_read(nserror, &failure);
-        if (retries == CANCELLED_RETRIES || !failure_is_cancellation(&failure))
-            return explain(nserror, STEP_EVAL, error);
-        nanosleep(&(struct timespec){.tv_nsec = CANCELLED_PAUSE}, NULL);
-    }
+    } while (should_retry(&failure, STEP_EVAL, retries++));
+    failure_explain(&failure, STEP_EVAL, error);
+    return false;
 }
 
 bool model_evaluate(const apple_model *model, object request, error_info *error) {

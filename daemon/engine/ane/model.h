@@ -9,6 +9,7 @@ typedef struct {
     char *folder;
     object object;
     bool is_loaded;
+    bool found_no_room; /* Why its load failed. */
 } apple_model;
 
 /* After device_open(). Fails with CODE_UNAVAILABLE if the framework lacks what the route needs. */

@@ -1,5 +1,6 @@
 #include "daemon/engine/ane/program.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,6 +12,10 @@
 
 /* The first release also compiled this form of a variant, with float16 ports. */
 #define OLD_HALF_FOLDER "half"
+
+/* The folders of variants whose latest load failed, as a tsearch() tree. Loads and purges, which
+ * use it, share a thread. */
+static void *failing_folders;
 
 static const char *record_path(path_buffer out, const char *folder, const model_route *route) {
     path_buffer records;
@@ -57,32 +62,51 @@ static bool make_loadable(apple_model *model, bool just_compiled, error_info *er
     return model_find_compiled(model, error) || (just_compiled && model_compile(model, error));
 }
 
-static bool load_copy(const model_route *route, const variant *source, bool just_compiled,
-                      engine_program **out, error_info *error) {
-    engine_program *program = allocate(sizeof *program);
-    program->source = source;
-    apple_model *model = &program->model;
-    if (open_form(route, source->folder, VARIANT_PROGRAM_FOLDER, model, error) &&
-        make_loadable(model, just_compiled, error) && model_load(model, error) &&
-        procedures_read(model, source, &program->procedures, error)) {
-        *out = program;
+static int compare_folders(const void *first, const void *second) {
+    return strcmp(first, second);
+}
+
+/* Returns whether it is the first since the variant last loaded. */
+static bool note_failure(const char *folder) {
+    return !tfind(folder, &failing_folders, compare_folders) &&
+           require_memory(tsearch(copy_string(folder), &failing_folders, compare_folders));
+}
+
+static void forget_failures(const char *folder) {
+    char **found = tfind(folder, &failing_folders, compare_folders);
+    char *kept = found ? *found : NULL;
+    tdelete(folder, &failing_folders, compare_folders);
+    free(kept);
+}
+
+/* An old copy may be damaged, whatever the error says. One that fails for an unclear cause is
+ * replaced only once, since a compile is dear and the cause may last. */
+static bool should_purge(const engine_program *failed, bool just_compiled, error_code code) {
+    if (code == CODE_REFUSED || code == CODE_NOT_FOUND)
         return true;
-    }
-    program_unload(program);
-    return false;
+    return !failed->model.found_no_room && note_failure(failed->source->folder) && !just_compiled;
 }
 
 bool program_load(const model_route *route, const variant *source, bool just_compiled,
                   engine_program **out, error_info *error) {
     if (!has_record(source->folder, route))
         return FAIL(error, CODE_NOT_FOUND, "%s is not compiled for the Neural Engine", source->key);
-    if (load_copy(route, source, just_compiled, out, error))
+    engine_program *program = allocate(sizeof *program);
+    program->source = source;
+    apple_model *model = &program->model;
+    if (open_form(route, source->folder, VARIANT_PROGRAM_FOLDER, model, error) &&
+        make_loadable(model, just_compiled, error) && model_load(model, error) &&
+        procedures_read(model, source, &program->procedures, error)) {
+        forget_failures(source->folder);
+        *out = program;
         return true;
-    if (error->code != CODE_REFUSED && error->code != CODE_NOT_FOUND)
-        return false;
-    /* An old copy may be damaged, so only the failure of a fresh one is a verdict. */
-    purge_form(route, source->folder, VARIANT_PROGRAM_FOLDER);
-    if (!just_compiled)
+    }
+    bool is_doubted = should_purge(program, just_compiled, error->code);
+    program_unload(program);
+    if (is_doubted)
+        purge_form(route, source->folder, VARIANT_PROGRAM_FOLDER);
+    /* Only the failure of a fresh copy is a verdict. */
+    if (is_doubted && !just_compiled)
         error->code = CODE_NOT_FOUND;
     return false;
 }
@@ -107,6 +131,7 @@ static void purge_forms(const model_route *route, const char *folder) {
 /* The client route needs only the folder's name. The other must read and hash every file, so it is
  * asked only where it was used. */
 void program_purge(const char *variant_folder) {
+    forget_failures(variant_folder);
     if (has_record(variant_folder, &memory_route))
         purge_forms(&memory_route, variant_folder);
     purge_forms(&client_route, variant_folder);

@@ -1,5 +1,6 @@
 #include "tests/unit/ane/rig.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -87,7 +88,7 @@ static const char *write_text(path_buffer path, const char *variant_folder, cons
     FILE *file = require_memory(fopen(path, "w"));
     fputs("program(1.3) {\n", file);
     for (; *text; text++) {
-        if (*text == 'T' || *text == 'F')
+        if ((*text == 'T' || *text == 'F') && !isalpha(text[1]))
             fprintf(file, "tensor<fp%d, [3, 21]>", *text == 'T' ? 16 : 32);
         else
             fputc(*text, file);

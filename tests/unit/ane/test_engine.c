@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "daemon/engine/ane/model.h"
+#include "daemon/os/files.h"
 #include "tests/unit/ane/rig.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -90,6 +92,42 @@ START_TEST(purges_a_variant_that_is_gone) {
     ck_assert_int_eq(rig_counter("purges"), 1);
 }
 
+/* It went by the folder half/ in place of program/. */
+START_TEST(purges_what_the_first_release_compiled) {
+    REQUIRE(rig_open(false));
+    const variant *source = rig_variant("old", DOUBLING);
+    path_buffer program;
+    path_buffer half;
+    ck_assert_int_eq(rename(path_join(program, source->folder, "program"),
+                            path_join(half, source->folder, "half")),
+                     0);
+    apple_model model;
+    REQUIRE(model_open(&client_route, half, "old", &model, &rig_error) &&
+            model_compile(&model, &rig_error));
+    model_close(&model);
+    ane_engine.purge(source->folder);
+    ck_assert_int_eq(rig_counter("purges"), 1);
+}
+
+#define WEIGHT(file) "fp16(BLOBFILE(path = string(\"@model_path/" file "\"), offset = uint64(64)))"
+
+START_TEST(several_weight_files_in_memory_are_no_verdict) {
+    /* A header, the record of one float16, and its data. */
+    static const uint32_t file[48] = {1, 2, [16] = 0xDEADBEEF, 1, 2, 0, 128};
+    REQUIRE(rig_open(true));
+    const variant *source =
+        rig_variant("two", "func main<ios18>(T x) { T s = add(x = x, y = " WEIGHT(
+                               "a") "); T y = add(x = s, y = " WEIGHT("b") "); } -> (y);");
+    path_buffer path;
+    REQUIRE(
+        file_write(path_join(path, source->folder, "program/a"), file, sizeof file, &rig_error));
+    REQUIRE(
+        file_write(path_join(path, source->folder, "program/b"), file, sizeof file, &rig_error));
+    REQUIRE_FAILURE(ane_engine.compile(source, &rig_error), CODE_DEVICE, "verifyBundleAtPath");
+    rig_control("target=m2-macos14");
+    REQUIRE(ane_engine.compile(source, &rig_error));
+}
+
 START_TEST(replaces_a_copy_that_will_not_load) {
     REQUIRE(rig_open(false));
     const variant *source = rig_variant("doubling", DOUBLING);
@@ -101,6 +139,47 @@ START_TEST(replaces_a_copy_that_will_not_load) {
     engine_program *program;
     REQUIRE_FAILURE(rig_load(source, &program), CODE_REFUSED, "stand-in M4 (h16g)");
     ck_assert_int_eq(rig_counter("compiles"), 3);
+}
+
+/* A want of room says nothing about the copy, and a compile can take minutes. */
+static const struct {
+    const char *controls;
+    error_code code;
+    int recompiles;
+} failed_loads[] = {
+    {"load=fail", CODE_DEVICE, 1},    {"load=throw", CODE_DEVICE, 1},
+    {"load=silent", CODE_DEVICE, 1},  {"load=bundle", CODE_DEVICE, 1},
+    {"load=no_memory", CODE_BUSY, 1}, {"load=no_resources", CODE_BUSY, 1},
+    {"load=full", CODE_BUSY, 0},      {"load=too_big", CODE_BUSY, 0},
+    {"load=busy", CODE_BUSY, 0},      {"load_cap=0", CODE_BUSY, 0},
+};
+
+START_TEST(replaces_a_copy_in_doubt_only_once) {
+    REQUIRE(rig_open(false));
+    const variant *source = rig_variant("doubling", DOUBLING);
+    for (int round = 1; round <= 2; round++) {
+        rig_control("");
+        check_doubling(source);
+        rig_control(failed_loads[_i].controls);
+        engine_program *program;
+        for (int attempt = 0; attempt < 3; attempt++)
+            REQUIRE_FAILURE(rig_load(source, &program), failed_loads[_i].code, "");
+        ck_assert_int_eq(rig_counter("compiles"), 1 + round * failed_loads[_i].recompiles);
+    }
+}
+
+static const char *const transients[] = {"preempted", "not_ready", "power_on"};
+
+START_TEST(retries_what_apple_calls_transient) {
+    char controls[96];
+    snprintf(controls, sizeof controls, "eval=%s eval_times=3 load=power_on load_times=2",
+             transients[_i]);
+    rig_control(controls);
+    REQUIRE(rig_open(false));
+    check_doubling(rig_variant("doubling", DOUBLING));
+    ck_assert_int_eq(rig_counter("evals"), 4);
+    ck_assert_int_eq(rig_counter("loads"), 3);
+    ck_assert_int_eq(rig_counter("compiles"), 1);
 }
 
 START_TEST(reports_the_type_that_the_device_has) {
@@ -118,6 +197,7 @@ START_TEST(tells_verdicts_from_passing_failures) {
     } faults[] = {
         {"compile=refuse", CODE_REFUSED, "CompilationFailure"},
         {"compile=fail", CODE_DEVICE, "4097"},
+        {"compile=bundle", CODE_DEVICE, "verifyBundleAtPath"},
         {"compile=throw", CODE_DEVICE, "told to throw"},
         {"compile=silent", CODE_DEVICE, "could not compile"},
         {"load=fail", CODE_DEVICE, "4097"},
@@ -233,6 +313,10 @@ void unit_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, works_if_apples_cache_does_not, 0, 2);
     tcase_add_test(tests, purges_a_variant_that_is_gone);
     tcase_add_test(tests, replaces_a_copy_that_will_not_load);
+    tcase_add_loop_test(tests, replaces_a_copy_in_doubt_only_once, 0, COUNT(failed_loads));
+    tcase_add_loop_test(tests, retries_what_apple_calls_transient, 0, COUNT(transients));
+    tcase_add_test(tests, purges_what_the_first_release_compiled);
+    tcase_add_test(tests, several_weight_files_in_memory_are_no_verdict);
     tcase_add_test(tests, reports_the_type_that_the_device_has);
     tcase_add_loop_test(tests, tells_verdicts_from_passing_failures, 0, 2);
     tcase_add_loop_test(tests, a_failed_eval_fails_alone, 0, 2);

@@ -62,15 +62,15 @@ static const struct {
      {"Int8", {3, 1, 21, 1, 1}, {1344, 1344, 64, 64}, 1},
      {1344, 64},
      4032},
-    /* Rank 5, in either order. */
+    /* Rank 5, where depth comes before channels, even if they are as many. */
     {{DTYPE_FLOAT16, 5, {1, 2, 3, 4, 5}, {0}},
      {"Float16", {1, 2, 3, 4, 5}, {1536, 768, 256, 64}, 1},
      {1536, 768, 256, 64, 2},
      1536},
-    {{DTYPE_FLOAT16, 5, {1, 3, 2, 4, 5}, {0}},
-     {"Float16", {1, 2, 3, 4, 5}, {1536, 768, 256, 64}, 1},
-     {768, 256, 768, 64, 2},
-     1536},
+    {{DTYPE_FLOAT16, 5, {1, 2, 2, 4, 5}, {0}},
+     {"Float16", {1, 2, 2, 4, 5}, {1024, 512, 256, 64}, 1},
+     {1024, 512, 256, 64, 2},
+     1024},
 };
 
 START_TEST(takes_reported_strides) {
@@ -92,7 +92,6 @@ static const struct {
     {{"Float16", {1, 1, 5, 2, 2}, {640, 640, 128, 64}, 1}, "another shape"},
     {{"Float16", {1, 1, 1, 2, 5}, {128, 128, 128, 64}, 1}, "another shape"},
     {{"Float16", {1, 1, 2, 2, 5}, {256, 256, 128, 0}, 1}, "no strides"},
-    {{"Float16", {1, 2, 2, 1, 5}, {256, 128, 64, 64}, 1}, "order of its axes"},
     {{"Float16", {1, 1, 2, 2, 5}, {256, 256, INT64_MAX, 64}, 1}, "impossible"},
 };
 
@@ -114,7 +113,15 @@ static const struct {
     {{ENGINE, 6, false, "Program load failure (0x50004)"}, STEP_LOAD, CODE_BUSY, "no free slot"},
     {{ENGINE, 4, false, "Program load failure (0x20004)"}, STEP_LOAD, CODE_BUSY, "does not fit"},
     {{ENGINE, 53, false, ""}, STEP_LOAD, CODE_BUSY, "out of memory"},
-    {{ENGINE, 6, false, "Program load failure (0x10004)"}, STEP_LOAD, CODE_REFUSED, "driver"},
+    {{ENGINE, 6, false, "Program load failure (0x10004)"}, STEP_LOAD, CODE_BUSY, "resources"},
+    {{ENGINE, 6, false, "Program load failure (0x5)"}, STEP_LOAD, CODE_BUSY, "resources"},
+    {{ENGINE, 6, false, "bad program image"}, STEP_LOAD, CODE_REFUSED, "driver"},
+    {{ENGINE, 54, false, ""}, STEP_LOAD, CODE_BUSY, "no free slot"},
+    {{ENGINE, 6, false, "no ANE resources (transient; retry)"}, STEP_LOAD, CODE_BUSY, "slot"},
+    {{ENGINE, 6, false, "no memory (transient; retry under"}, STEP_LOAD, CODE_BUSY, "of memory"},
+    {{ENGINE, 6, false, "power-on failed (transient; retry)"}, STEP_LOAD, CODE_DEVICE, "ready"},
+    {{ENGINE, 10, false, ""}, STEP_COMPILE, CODE_DEVICE, "files"},
+    {{ENGINE ".compiler", 1, false, "verifyBundleAtPath"}, STEP_COMPILE, CODE_DEVICE, "files"},
     {{ENGINE, 8, false, "Failed with status=0x1d"}, STEP_EVAL, CODE_DEVICE, "too small"},
     {{ENGINE, 23, false, ""}, STEP_EVAL, CODE_NOT_FOUND, "forgotten"},
     {{ENGINE, 3, false, ""}, STEP_EVAL, CODE_NOT_FOUND, "timed out"},
