@@ -2,6 +2,10 @@
 
 #include <assert.h>
 
+#define CHECK_CODE(name, text)                                                                     \
+    static_assert((int)CODE_##name == (int)ANEB__CODE__CODE_##name, text);
+ERROR_CODES(CHECK_CODE)
+
 tensor_layout port_packed_layout(const Aneb__Port *port) {
     assert(port->n_shape <= TENSOR_MAX_RANK);
     tensor_layout layout = {.dtype = (tensor_dtype)port->dtype, .rank = port->n_shape};

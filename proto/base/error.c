@@ -36,31 +36,9 @@ void error_set_system(error_info *error, const char *format, ...) {
     error_set(error, code, "%s: %s%s", error->message, strerror(cause), cure);
 }
 
+#define NAME_OF_CODE(name, text) text,
+
 const char *error_code_name(error_code code) {
-    static const char *const names[] = {
-        [CODE_OK] = "ok",
-        [CODE_AGAIN] = "again",
-        [CODE_INVALID_ARGUMENT] = "invalid_argument",
-        [CODE_INVALID_MODEL] = "invalid_model",
-        [CODE_UNSUPPORTED] = "unsupported",
-        [CODE_NOT_FOUND] = "not_found",
-        [CODE_LIMIT] = "limit",
-        [CODE_BUSY] = "busy",
-        [CODE_NO_MEMORY] = "no_memory",
-        [CODE_IO] = "io",
-        [CODE_NO_DAEMON] = "no_daemon",
-        [CODE_DISCONNECTED] = "disconnected",
-        [CODE_PROTOCOL] = "protocol",
-        [CODE_DENIED] = "denied",
-        [CODE_UNAVAILABLE] = "unavailable",
-        [CODE_REFUSED] = "refused",
-        [CODE_DEVICE] = "device",
-        [CODE_QUARANTINED] = "quarantined",
-        [CODE_TIMEOUT] = "timeout",
-        [CODE_EXPIRED] = "expired",
-        [CODE_CANCELLED] = "cancelled",
-        [CODE_LOST] = "lost",
-        [CODE_INTERNAL] = "internal",
-    };
+    static const char *const names[] = {ERROR_CODES(NAME_OF_CODE)};
     return (size_t)code < sizeof names / sizeof *names ? names[code] : "unknown";
 }

@@ -3,31 +3,37 @@
 
 #include <stdbool.h>
 
-/* The numbers are those of `Code` in aneb.proto, which describes each. */
+/* Each code and its name, in the order of `Code` in aneb.proto, which describes each. The build
+ * fails unless that file and aneb.h agree with this list. */
+#define ERROR_CODES(CODE)                                                                          \
+    CODE(OK, "ok")                                                                                 \
+    CODE(AGAIN, "again")                                                                           \
+    CODE(INVALID_ARGUMENT, "invalid_argument")                                                     \
+    CODE(INVALID_MODEL, "invalid_model")                                                           \
+    CODE(UNSUPPORTED, "unsupported")                                                               \
+    CODE(NOT_FOUND, "not_found")                                                                   \
+    CODE(LIMIT, "limit")                                                                           \
+    CODE(BUSY, "busy")                                                                             \
+    CODE(NO_MEMORY, "no_memory")                                                                   \
+    CODE(IO, "io")                                                                                 \
+    CODE(NO_DAEMON, "no_daemon")                                                                   \
+    CODE(DISCONNECTED, "disconnected")                                                             \
+    CODE(PROTOCOL, "protocol")                                                                     \
+    CODE(DENIED, "denied")                                                                         \
+    CODE(UNAVAILABLE, "unavailable")                                                               \
+    CODE(REFUSED, "refused")                                                                       \
+    CODE(DEVICE, "device")                                                                         \
+    CODE(QUARANTINED, "quarantined")                                                               \
+    CODE(TIMEOUT, "timeout")                                                                       \
+    CODE(EXPIRED, "expired")                                                                       \
+    CODE(CANCELLED, "cancelled")                                                                   \
+    CODE(LOST, "lost")                                                                             \
+    CODE(INTERNAL, "internal")
+
+#define ERROR_CODE_CONSTANT(name, text) CODE_##name,
+
 typedef enum {
-    CODE_OK,
-    CODE_AGAIN,
-    CODE_INVALID_ARGUMENT,
-    CODE_INVALID_MODEL,
-    CODE_UNSUPPORTED,
-    CODE_NOT_FOUND,
-    CODE_LIMIT,
-    CODE_BUSY,
-    CODE_NO_MEMORY,
-    CODE_IO,
-    CODE_NO_DAEMON,
-    CODE_DISCONNECTED,
-    CODE_PROTOCOL,
-    CODE_DENIED,
-    CODE_UNAVAILABLE,
-    CODE_REFUSED,
-    CODE_DEVICE,
-    CODE_QUARANTINED,
-    CODE_TIMEOUT,
-    CODE_EXPIRED,
-    CODE_CANCELLED,
-    CODE_LOST,
-    CODE_INTERNAL,
+    ERROR_CODES(ERROR_CODE_CONSTANT)
 } error_code;
 
 enum {

@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static_assert((int)ANEB_INTERNAL == (int)CODE_INTERNAL, "statuses are the wire's codes");
+/* Statuses are the wire's codes. One has another name, as ANEB_DEVICE_* are the devices. */
+#define ANEB_DEVICE ANEB_DEVICE_FAILED
+#define CHECK_STATUS(name, text) static_assert((int)CODE_##name == (int)ANEB_##name, text);
+ERROR_CODES(CHECK_STATUS)
 
 enum {
     /* No release's options will be larger, so a larger size is an uninitialised one. */
