@@ -3,8 +3,8 @@ aneb_protobuf(import_messages import messages)
 aneb_protobuf(worker_messages worker messages)
 
 # Numbers and errors only, so that it also builds where the other libraries are absent.
-add_library(base STATIC base/error.c base/half.c base/half_${ANEB_CPU}.c base/tensor.c base/text.c
-  system/clock_${ANEB_OS}.c)
+add_library(base STATIC base/error.c base/half.c base/half_${ANEB_CPU}.c base/model_files.c
+  base/tensor.c base/text.c system/clock_${ANEB_OS}.c)
 target_link_libraries(base PUBLIC Threads::Threads m)
 
 add_library(proto STATIC frame_reader.c frame_writer.c lane.c port.c base/sha256.c

@@ -2,12 +2,8 @@
 #pragma once
 
 #include "aneb.pb-c.h"
-#include "proto/base/error.h"
+#include "proto/base/model_files.h"
 #include "proto/base/tensor.h"
-
-/* The two names that a program's main file can have in an offer. */
-#define MAIN_FILE_MIL "model.mil"
-#define MAIN_FILE_MLMODEL "model.mlmodel"
 
 /* The port's tensor in C order. Its rank must be at most TENSOR_MAX_RANK. */
 tensor_layout port_packed_layout(const Aneb__Port *port);

@@ -1,29 +1,8 @@
-/* The layout of a weight file: a header, then pairs of record and data. It is little-endian. */
+/* How MIL's types appear in a weight file's records. */
 #pragma once
 
 #include "daemon/mil/type.h"
-
-#define BLOB_SENTINEL UINT32_C(0xdeadbeef)
-
-enum {
-    BLOB_VERSION = 2,
-    BLOB_ALIGNMENT = 64 /* Of records and of data. */
-};
-
-typedef struct {
-    uint32_t record_count;
-    uint32_t version;
-    uint8_t reserved[56];
-} blob_header;
-
-typedef struct {
-    uint32_t sentinel;
-    uint32_t type;
-    uint64_t data_size;
-    uint64_t data_offset; /* From the start of the file. */
-    uint64_t unused_bits; /* In the last byte. */
-    uint8_t reserved[32];
-} blob_record;
+#include "proto/base/weight_file.h"
 
 /* The record's type for a dtype, or 0 if weight files have none for it. */
 uint32_t blob_type(mil_dtype dtype);

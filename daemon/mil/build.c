@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/base/model_files.h"
 #include "proto/base/text.h"
 
 enum {
@@ -103,15 +104,15 @@ static bool tidy_path(const char *path, char *out) {
 bool mil_value_set_blob(mil_program *program, mil_value *value, const char *path, uint64_t offset,
                         error_info *error) {
     char tidy[MIL_MAX_NAME_BYTES + 1];
-    size_t prefix = strlen(MIL_MODEL_PATH);
+    size_t prefix = strlen(MODEL_PATH_PREFIX);
     if (strlen(path) > MIL_MAX_NAME_BYTES || !text_is_utf8(path))
         return MIL_FAIL(error, CODE_INVALID_MODEL, program, value->position,
                         "a weight file's path must be UTF-8, of at most %d bytes",
                         MIL_MAX_NAME_BYTES);
-    if (strncmp(path, MIL_MODEL_PATH, prefix) != 0 || !tidy_path(path + prefix, tidy))
+    if (strncmp(path, MODEL_PATH_PREFIX, prefix) != 0 || !tidy_path(path + prefix, tidy))
         return MIL_FAIL(error, CODE_INVALID_MODEL, program, value->position,
                         "the weight file \"%s\" is outside the model's folder; move it inside, and "
-                        "write its path as \"" MIL_MODEL_PATH "weights/NAME\"",
+                        "write its path as \"" MODEL_PATH_PREFIX "weights/NAME\"",
                         path);
     const mil_type *type = &value->type;
     if (type->kind != MIL_TENSOR || type->dtype == MIL_STRING || !mil_type_is_fixed(type))

@@ -4,8 +4,6 @@
 
 #include "daemon/mil/mil.h"
 
-#define MIL_MODEL_PATH "@model_path/"
-
 /* Where new parts go. */
 typedef struct {
     mil_program *program;

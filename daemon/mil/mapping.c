@@ -51,8 +51,3 @@ void mil_unmap_files(mil_program *program) {
     }
     program->mappings = NULL;
 }
-
-bool mil_is_lfs_pointer(const void *bytes, size_t size) {
-    static const char start[] = "version https://git-lfs.";
-    return size >= strlen(start) && memcmp(bytes, start, strlen(start)) == 0;
-}

@@ -17,9 +17,3 @@ bool mil_map_file(mil_program *program, const char *path, const char *name, cons
 void mil_mapping_release(const mil_mapping *mapping);
 
 void mil_unmap_files(mil_program *program);
-
-/* Whether the file holds Git LFS's few lines of text in place of its contents. */
-bool mil_is_lfs_pointer(const void *bytes, size_t size);
-
-#define MIL_LFS_MESSAGE                                                                            \
-    "is a Git LFS pointer, not the file itself; run `git lfs pull` in its repository"

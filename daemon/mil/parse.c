@@ -5,8 +5,8 @@
 
 #include "daemon/mil/mapping.h"
 #include "daemon/mil/parser.h"
+#include "proto/base/model_files.h"
 
-#define MAX_TEXT_BYTES ((size_t)2 << 30)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static bool parse_body(mil_parser *parser, mil_block *block);
@@ -277,9 +277,8 @@ static bool parse_program(mil_parser *parser) {
 
 bool mil_parse_into(mil_program *program, const char *text, size_t size, size_t max_operations,
                     error_info *error) {
-    if (size > MAX_TEXT_BYTES)
-        return FAIL(error, CODE_LIMIT, "%s is over 2 GiB; move its constants to a weight file",
-                    program->file_name);
+    if (!check_text_size(program->file_name, size, error))
+        return false;
     size_t mark = strlen(BYTE_ORDER_MARK);
     size_t skipped = size >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
     program->text = text + skipped;

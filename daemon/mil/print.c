@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/mil/build.h"
+#include "proto/base/model_files.h"
 
 /* The versions that programs written by hand give, and that the Neural Engine is known to take. */
 #define BUILD_INFO                                                                                 \
@@ -92,7 +93,7 @@ static void print_value(const printer *to, const mil_value *value) {
     fputc('(', to->out);
     if (value->blob_path) {
         fputs("BLOBFILE(path = ", to->out);
-        print_string_value(to, MIL_MODEL_PATH, value->blob_path);
+        print_string_value(to, MODEL_PATH_PREFIX, value->blob_path);
         fputs(", offset = ", to->out);
         open_scalar(to, MIL_UINT64);
         fprintf(to->out, "%" PRIu64 "))", value->blob_offset);

@@ -6,15 +6,18 @@
 #include "daemon/mil/blob.h"
 #include "daemon/mil/mapping.h"
 #include "daemon/mil/names.h"
+#include "proto/base/model_files.h"
 
 #define BLOB_FAIL(error, program, value, ...)                                                      \
     MIL_FAIL(error, CODE_INVALID_MODEL, program, (value)->position, __VA_ARGS__)
 
 uint32_t blob_type(mil_dtype dtype) {
     static const uint32_t types[MIL_DTYPE_COUNT] = {
-        [MIL_FP16] = 1,   [MIL_FP32] = 2,   [MIL_UINT8] = 3,  [MIL_INT8] = 4,   [MIL_BF16] = 5,
-        [MIL_INT16] = 6,  [MIL_UINT16] = 7, [MIL_INT4] = 8,   [MIL_UINT1] = 9,  [MIL_UINT2] = 10,
-        [MIL_UINT4] = 11, [MIL_UINT3] = 12, [MIL_UINT6] = 13, [MIL_INT32] = 14, [MIL_UINT32] = 15,
+        [MIL_FP16] = BLOB_FP16,     [MIL_FP32] = BLOB_FP32,   [MIL_UINT8] = BLOB_UINT8,
+        [MIL_INT8] = BLOB_INT8,     [MIL_BF16] = BLOB_BF16,   [MIL_INT16] = BLOB_INT16,
+        [MIL_UINT16] = BLOB_UINT16, [MIL_INT4] = BLOB_INT4,   [MIL_UINT1] = BLOB_UINT1,
+        [MIL_UINT2] = BLOB_UINT2,   [MIL_UINT4] = BLOB_UINT4, [MIL_UINT3] = BLOB_UINT3,
+        [MIL_UINT6] = BLOB_UINT6,   [MIL_INT32] = BLOB_INT32, [MIL_UINT32] = BLOB_UINT32,
     };
     return types[dtype];
 }
@@ -34,8 +37,8 @@ static const char *blob_type_name(uint32_t type) {
 static bool check_header(mil_weight_file *file, error_info *error) {
     const mil_mapping *mapping = file->mapping;
     blob_header header;
-    if (mil_is_lfs_pointer(mapping->bytes, mapping->size))
-        return FAIL(error, CODE_INVALID_MODEL, "%s " MIL_LFS_MESSAGE, file->path);
+    if (is_lfs_pointer(mapping->bytes, mapping->size))
+        return FAIL(error, CODE_INVALID_MODEL, "%s " LFS_POINTER_MESSAGE, file->path);
     if (mapping->size < sizeof header)
         return FAIL(error, CODE_INVALID_MODEL,
                     "%s is cut off: it has %zu bytes, less than a header; copy it again",

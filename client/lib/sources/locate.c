@@ -9,13 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "proto/base/model_files.h"
 #include "proto/base/text.h"
-#include "proto/port.h"
 
 #define MANIFEST "Manifest.json"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-#define ZIP_SIGNATURE "PK\x03\x04"
-#define LFS_SIGNATURE "version https://git-lfs"
 #define CONVERT_AGAIN "convert it with coremltools, passing convert_to=\"mlprogram\""
 
 enum {
@@ -91,8 +89,8 @@ static json_t *read_manifest(const char *path, error_info *error) {
     json_error_t problem;
     json_t *manifest = json_loadfd(file, 0, &problem);
     close(file);
-    if (!manifest && starts_with(sample, LFS_SIGNATURE))
-        error_set(error, CODE_INVALID_MODEL, "%s is a Git LFS pointer; run `git lfs pull`", path);
+    if (!manifest && is_lfs_pointer(sample, length))
+        error_set(error, CODE_INVALID_MODEL, "%s " LFS_POINTER_MESSAGE, path);
     else if (!manifest)
         error_set(error, CODE_INVALID_MODEL, "%s:%d:%d: %s; save or download the package again",
                   path, problem.line, problem.column, problem.text);
@@ -143,7 +141,7 @@ static bool classify_file(const char *path, model_location *out, error_info *err
     if (file < 0)
         return false;
     close(file);
-    if (starts_with(sample, ZIP_SIGNATURE))
+    if (is_zip_archive(sample, length))
         return FAIL(error, CODE_INVALID_MODEL,
                     "%s is a zip archive; if it holds an .mlpackage or .mlmodelc, unzip it first",
                     path);

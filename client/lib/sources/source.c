@@ -8,10 +8,8 @@
 #include <unistd.h>
 
 #include "client/lib/base/boundary.h"
+#include "proto/base/model_files.h"
 #include "proto/base/text.h"
-#include "proto/port.h"
-
-#define MODEL_PATH_PREFIX "@model_path/"
 
 const char *source_main_file(const aneb_source *source) {
     return source->location.format == ANEB_FORMAT_MIL ? MAIN_FILE_MIL : MAIN_FILE_MLMODEL;

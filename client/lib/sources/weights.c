@@ -1,36 +1,13 @@
-/* Writes weight files: a header, then a record and its data for each tensor, all aligned to 64. */
-#include <assert.h>
+/* Writes weight files, for programs that make their own MIL. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "client/lib/base/boundary.h"
 #include "proto/base/tensor.h"
-
-enum {
-    ALIGNMENT = 64,
-    FILE_VERSION = 2
-};
-
-#define RECORD_SENTINEL 0xDEADBEEFU
-
-typedef struct {
-    uint32_t record_count;
-    uint32_t version;
-    uint8_t reserved[56];
-} file_header;
-
-typedef struct {
-    uint32_t sentinel;
-    uint32_t type;
-    uint64_t data_bytes;
-    uint64_t data_offset;
-    uint8_t reserved[40];
-} file_record;
-
-static_assert(sizeof(file_header) == ALIGNMENT && sizeof(file_record) == ALIGNMENT, "no padding");
+#include "proto/base/weight_file.h"
 
 struct aneb_weights {
-    file_header *file;
+    blob_header *file;
     size_t bytes;
     size_t capacity;
 };
@@ -38,8 +15,9 @@ struct aneb_weights {
 /* Weight files number their types in a way of their own. 0 for a type that they cannot hold. */
 static uint32_t record_type(aneb_dtype dtype) {
     static const uint32_t types[] = {
-        [ANEB_FLOAT16] = 1, [ANEB_FLOAT32] = 2, [ANEB_UINT8] = 3,  [ANEB_INT8] = 4,
-        [ANEB_INT16] = 6,   [ANEB_UINT16] = 7,  [ANEB_INT32] = 14, [ANEB_UINT32] = 15,
+        [ANEB_FLOAT16] = BLOB_FP16, [ANEB_FLOAT32] = BLOB_FP32,  [ANEB_UINT8] = BLOB_UINT8,
+        [ANEB_INT8] = BLOB_INT8,    [ANEB_INT16] = BLOB_INT16,   [ANEB_UINT16] = BLOB_UINT16,
+        [ANEB_INT32] = BLOB_INT32,  [ANEB_UINT32] = BLOB_UINT32,
     };
     return (size_t)dtype < sizeof types / sizeof *types ? types[dtype] : 0;
 }
@@ -48,7 +26,7 @@ static bool reserve(aneb_weights *weights, size_t bytes, error_info *error) {
     if (bytes <= weights->capacity)
         return true;
     size_t capacity = bytes > 2 * weights->capacity ? bytes : 2 * weights->capacity;
-    file_header *file = realloc(weights->file, capacity);
+    blob_header *file = realloc(weights->file, capacity);
     if (!file)
         return FAIL_NO_MEMORY(error);
     weights->file = file;
@@ -59,12 +37,12 @@ static bool reserve(aneb_weights *weights, size_t bytes, error_info *error) {
 aneb_status aneb_weights_create(aneb_weights **out) {
     error_info *error = last_error();
     aneb_weights *weights = allocate(1, sizeof *weights, error);
-    if (!weights || !reserve(weights, sizeof(file_header), error)) {
+    if (!weights || !reserve(weights, sizeof(blob_header), error)) {
         free(weights);
         return ANEB_NO_MEMORY;
     }
-    *weights->file = (file_header){.version = FILE_VERSION};
-    weights->bytes = sizeof(file_header);
+    *weights->file = (blob_header){.version = BLOB_VERSION};
+    weights->bytes = sizeof(blob_header);
     *out = weights;
     return ANEB_OK;
 }
@@ -86,11 +64,11 @@ aneb_status aneb_weights_add(aneb_weights *weights, aneb_dtype dtype, const void
     error_info *error = last_error();
     if (!REQUIRE(weights, error) || !REQUIRE(data, error) || !check_tensor(dtype, bytes, error))
         return status_of(false);
-    size_t padding = -weights->bytes % ALIGNMENT;
+    size_t padding = -weights->bytes % BLOB_ALIGNMENT;
     size_t record_offset = weights->bytes + padding;
-    file_record record = {.sentinel = RECORD_SENTINEL,
+    blob_record record = {.sentinel = BLOB_SENTINEL,
                           .type = record_type(dtype),
-                          .data_bytes = bytes,
+                          .data_size = bytes,
                           .data_offset = record_offset + sizeof record};
     if (!reserve(weights, record.data_offset + bytes, error))
         return ANEB_NO_MEMORY;

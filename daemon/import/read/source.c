@@ -7,6 +7,7 @@
 #include "daemon/mil/lexer.h"
 #include "daemon/mil/mapping.h"
 #include "daemon/mil/parse.h"
+#include "proto/base/model_files.h"
 
 static bool starts_with(const mil_mapping *file, const char *start) {
     return file->size >= strlen(start) && memcmp(file->bytes, start, strlen(start)) == 0;
@@ -29,9 +30,9 @@ static bool is_python_print(const mil_mapping *file) {
 static const char *describe_mistake(const mil_mapping *file, source_format format) {
     if (file->size == 0)
         return "is empty; copy or export the model again";
-    if (mil_is_lfs_pointer(file->bytes, file->size))
-        return MIL_LFS_MESSAGE;
-    if (starts_with(file, "PK\x03\x04"))
+    if (is_lfs_pointer(file->bytes, file->size))
+        return LFS_POINTER_MESSAGE;
+    if (is_zip_archive(file->bytes, file->size))
         return "is a zip archive. Unpack it and pass the .mlpackage or .mlmodelc inside; if it is "
                "a PyTorch checkpoint, convert it with coremltools";
     if (starts_with(file, "\xff\xfe") || starts_with(file, "\xfe\xff"))
