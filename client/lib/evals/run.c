@@ -109,32 +109,27 @@ static bool check_inputs(aneb_model *model, const aneb_input *inputs, size_t cou
                          error_info *error) {
     const aneb_port *const *ports = model->info->ports;
     bool *is_given = memset(model->runner->is_given, 0, model->runner->count * sizeof(bool));
-    for (const aneb_input *input = inputs; count > 0; count--, input++) {
-        size_t place;
-        if (!model_find_port(model, input->port, &place, error))
-            return false;
-        if (ports[place]->role == ANEB_ROLE_OUTPUT || is_given[place])
-            return FAIL(error, CODE_INVALID_ARGUMENT, "\"%s\" is %s", input->port,
-                        is_given[place] ? "given twice" : "an output, not an input");
-        if (!check_buffer(ports[place], input->dtype, input->data, input->bytes, error) ||
+    port_names names = model_port_names(model);
+    for (size_t i = 0; i < count; i++) {
+        const aneb_input *input = &inputs[i];
+        ptrdiff_t place = REQUIRE(input->port, error)
+                              ? port_names_give(names, input->port, i, is_given, error)
+                              : -1;
+        if (place < 0 ||
+            !check_buffer(ports[place], input->dtype, input->data, input->bytes, error) ||
             !check_range(ports[place], input, error))
             return false;
-        is_given[place] = true;
     }
-    for (size_t i = 0; i < model->runner->count; i++)
-        if (ports[i]->role == ANEB_ROLE_INPUT && !is_given[i])
-            return FAIL(error, CODE_INVALID_ARGUMENT, "the input \"%s\" is missing",
-                        ports[i]->name);
-    return true;
+    const char *missing = port_names_missing(names, is_given);
+    return !missing || FAIL(error, CODE_INVALID_ARGUMENT, "the input \"%s\" is missing", missing);
 }
 
 static bool check_outputs(aneb_model *model, const aneb_output *outputs, size_t count,
                           error_info *error) {
     for (const aneb_output *output = outputs; count > 0; count--, output++) {
-        size_t place;
-        if (!model_find_port(model, output->port, &place, error))
+        const aneb_port *port = aneb_model_find_port(model, output->port);
+        if (!port)
             return false;
-        const aneb_port *port = model->info->ports[place];
         if (port->role == ANEB_ROLE_INPUT)
             return FAIL(error, CODE_INVALID_ARGUMENT, "\"%s\" is an input, not an output",
                         port->name);
@@ -147,8 +142,7 @@ static bool check_outputs(aneb_model *model, const aneb_output *outputs, size_t 
 /* Copies between a caller's checked buffer and the port's surface, in the direction of `access`. */
 static void transfer(aneb_model *model, const char *name, aneb_dtype dtype, void *data,
                      aneb_access access) {
-    size_t place = 0;
-    model_find_port(model, name, &place, last_error());
+    ptrdiff_t place = port_names_find(model_port_names(model), name, 0, last_error());
     const aneb_port *port = model->info->ports[place];
     tensor_layout ours = device_layout(port);
     tensor_layout theirs = packed_layout(port, dtype);

@@ -1,7 +1,6 @@
 #include "client/lib/models/model.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "client/lib/models/facts.h"
 
@@ -63,23 +62,21 @@ const aneb_model_info *aneb_model_get_info(const aneb_model *model) {
     return model->info;
 }
 
-bool model_find_port(const aneb_model *model, const char *name, size_t *out, error_info *error) {
-    if (!REQUIRE(model, error) || !REQUIRE(name, error))
-        return false;
-    const aneb_model_info *info = model->info;
-    for (*out = 0; *out < info->port_count; ++*out)
-        if (strcmp(info->ports[*out]->name, name) == 0)
-            return true;
-    error_set(error, CODE_NOT_FOUND, "the model has no port \"%s\"; it has", name);
-    for (size_t i = 0; i < info->port_count; i++)
-        error_set(error, CODE_NOT_FOUND, "%s%s %s", error->message, i ? "," : "",
-                  info->ports[i]->name);
-    return false;
+static named_port port_at(const void *info, size_t index) {
+    const aneb_port *port = ((const aneb_model_info *)info)->ports[index];
+    return (named_port){port->name, (Aneb__Role)port->role};
+}
+
+port_names model_port_names(const aneb_model *model) {
+    return (port_names){model->info, model->info->port_count, port_at};
 }
 
 const aneb_port *aneb_model_find_port(const aneb_model *model, const char *name) {
-    size_t place;
-    return model_find_port(model, name, &place, last_error()) ? model->info->ports[place] : NULL;
+    error_info *error = last_error();
+    if (!REQUIRE(model, error) || !REQUIRE(name, error))
+        return NULL;
+    ptrdiff_t place = port_names_find(model_port_names(model), name, 0, error);
+    return place < 0 ? NULL : model->info->ports[place];
 }
 
 aneb_status aneb_model_prepare(aneb_model *model, aneb_preparation preparation) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/lib/session/client.h"
+#include "proto/port_names.h"
 
 struct aneb_model {
     aneb_client *client;
@@ -13,5 +14,4 @@ struct aneb_model {
 
 aneb_model *model_create(aneb_client *client, const Aneb__Model *wire, error_info *error);
 
-/* The port's place in the model's list. */
-bool model_find_port(const aneb_model *model, const char *name, size_t *out, error_info *error);
+port_names model_port_names(const aneb_model *model);

@@ -1,7 +1,6 @@
 #include "daemon/broker/objects/model.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "daemon/broker/objects/runner.h"
 #include "daemon/os/memory.h"
@@ -41,18 +40,17 @@ const Aneb__VariantFunction *model_ports(const model *loaded) {
     return loaded->placement->source.description->functions[loaded->function];
 }
 
+static named_port port_at(const void *function, size_t index) {
+    const Aneb__Port *port = ((const Aneb__VariantFunction *)function)->ports[index]->port;
+    return (named_port){port->name, port->role};
+}
+
+port_names model_port_names(const model *loaded) {
+    return (port_names){model_ports(loaded), model_ports(loaded)->n_ports, port_at};
+}
+
 ptrdiff_t model_find_port(const model *loaded, const char *name, size_t guess, error_info *error) {
-    const Aneb__VariantFunction *function = model_ports(loaded);
-    for (size_t i = 0; i < function->n_ports; i++) {
-        size_t index = (guess + i) % function->n_ports;
-        if (strcmp(function->ports[index]->port->name, name) == 0)
-            return (ptrdiff_t)index;
-    }
-    error_set(error, CODE_NOT_FOUND, "the model has no port \"%.100s\"; it has", name);
-    for (size_t i = 0; i < function->n_ports; i++)
-        error_set(error, error->code, "%s%s %s", error->message, i ? "," : "",
-                  function->ports[i]->port->name);
-    return -1;
+    return port_names_find(model_port_names(loaded), name, guess, error);
 }
 
 typedef struct {

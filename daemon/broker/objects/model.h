@@ -3,6 +3,7 @@
 
 #include "daemon/broker/objects/placement.h"
 #include "import.pb-c.h"
+#include "proto/port_names.h"
 
 typedef struct model {
     unsigned references;
@@ -23,6 +24,7 @@ model *model_retain(model *loaded);
 void model_release(model *loaded);
 
 const Aneb__VariantFunction *model_ports(const model *loaded);
+port_names model_port_names(const model *loaded);
 
 /* The port's index, or -1 with an error that lists the ports. */
 ptrdiff_t model_find_port(const model *loaded, const char *name, size_t guess, error_info *error);

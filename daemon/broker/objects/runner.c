@@ -35,16 +35,12 @@ static bool check_model(const model *loaded, error_info *error) {
 
 static bool check_input(const model *loaded, const Aneb__Tensor *input, size_t guess, bool *given,
                         error_info *error) {
-    ptrdiff_t index = model_find_port(loaded, input->name, guess, error);
+    ptrdiff_t index = port_names_give(model_port_names(loaded), input->name, guess, given, error);
     if (index < 0)
         return false;
     const Aneb__Port *port = model_ports(loaded)->ports[index]->port;
     tensor_layout layout = port_packed_layout(port);
     char text[TENSOR_TEXT_SIZE];
-    if (port->role != ANEB__ROLE__ROLE_INPUT || given[index])
-        return FAIL(error, CODE_INVALID_ARGUMENT, "%s %s", port->name,
-                    given[index] ? "is given twice" : "is not an input");
-    given[index] = true;
     return input->data.len == packed_bytes(port) ||
            FAIL(error, CODE_INVALID_ARGUMENT,
                 "the input %s is %s, which is %" PRIu64 " bytes, not %zu", port->name,
@@ -57,13 +53,9 @@ static bool check_inputs(const model *loaded, const Aneb__Run *request, error_in
     bool valid = true;
     for (size_t i = 0; valid && i < request->n_inputs; i++)
         valid = check_input(loaded, request->inputs[i], i, given, error);
-    for (size_t i = 0; valid && i < function->n_ports; i++) {
-        const Aneb__Port *port = function->ports[i]->port;
-        if (port->role == ANEB__ROLE__ROLE_INPUT && !given[i])
-            valid = FAIL(error, CODE_INVALID_ARGUMENT, "the input %s is missing", port->name);
-    }
+    const char *missing = valid ? port_names_missing(model_port_names(loaded), given) : NULL;
     free(given);
-    return valid;
+    return missing ? FAIL(error, CODE_INVALID_ARGUMENT, "the input %s is missing", missing) : valid;
 }
 
 /* They are mapped now, so that nothing can fail later. */
