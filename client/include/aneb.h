@@ -319,6 +319,10 @@ typedef struct {
     const char *name;
     const aneb_port *const *ports; /* Inputs and states, with their default shapes. */
     size_t port_count;
+    /* As declared: a size that follows from the inputs' is 0. None from a daemon too old to tell.
+     */
+    const aneb_port *const *outputs;
+    size_t output_count;
 } aneb_function;
 
 typedef struct {

@@ -119,6 +119,8 @@ static const void *write_function(block *facts, const void *message) {
     const Aneb__Function *wire = message;
     aneb_function function = {.name = block_text(facts, wire->name), .port_count = wire->n_ports};
     function.ports = write_list(facts, wire->ports, wire->n_ports, write_port);
+    function.output_count = wire->n_outputs;
+    function.outputs = write_list(facts, wire->outputs, wire->n_outputs, write_port);
     return block_copy(facts, &function, sizeof function);
 }
 
@@ -166,8 +168,11 @@ aneb_signature *facts_of_program(const Aneb__Program *program, error_info *error
         error_set(error, CODE_PROTOCOL, "the daemon described a program without a signature");
         return NULL;
     }
-    for (size_t i = 0; i < signature->n_functions; i++)
-        if (!check_ports(signature->functions[i]->ports, signature->functions[i]->n_ports, error))
+    for (size_t i = 0; i < signature->n_functions; i++) {
+        const Aneb__Function *function = signature->functions[i];
+        if (!check_ports(function->ports, function->n_ports, error) ||
+            !check_ports(function->outputs, function->n_outputs, error))
             return NULL;
+    }
     return build(write_program, program, error);
 }

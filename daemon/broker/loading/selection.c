@@ -24,8 +24,7 @@ static const Aneb__Function *find_function(const Aneb__Signature *signature, con
         error_set(error, CODE_NOT_FOUND, "the model has no function \"%.100s\"; choose one of",
                   name);
     else
-        error_set(error, CODE_INVALID_ARGUMENT,
-                  "the model has no default function; choose one (--function) of");
+        error_set(error, CODE_INVALID_ARGUMENT, "the model has no default function; name one of");
     for (size_t i = 0; i < signature->n_functions; i++)
         error_set(error, error->code, "%s%s %s", error->message, i ? "," : "",
                   signature->functions[i]->name);

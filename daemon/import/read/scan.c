@@ -10,6 +10,10 @@
 #include "daemon/mil/names.h"
 #include "proto/port.h"
 
+enum {
+    MOST_PORTS = 1024 /* That a plan can bind in one step. */
+};
+
 static int compare_paths(const void *first, const void *second) {
     return strcmp(*(char *const *)first, *(char *const *)second);
 }
@@ -36,10 +40,30 @@ static bool list_paths(mil_program *program, Aneb__Scan *scan, error_info *error
     return true;
 }
 
-static bool describe_function(mil_program *program, const mil_function *function,
-                              Aneb__Function *out, error_info *error) {
+/* The import has the say on an output that cannot cross a port, so here it is only left out. */
+static void describe_outputs(mil_program *program, mil_function *function, Aneb__Function *out) {
+    port_list list = ports_list(program, function);
+    for (size_t i = function->body.input_count; i < list.count; i++) {
+        const mil_variable *output = function->body.outputs[list.ports[i].output];
+        error_info ignored;
+        if (!port_check_type(program, output, &ignored))
+            continue;
+        Aneb__Port *port = port_message(program, list.ports[i].name, ANEB__ROLE__ROLE_OUTPUT,
+                                        !mil_type_is_fixed(&output->type), &output->type);
+        ARENA_APPEND(&program->arena, out->outputs, out->n_outputs, port);
+    }
+}
+
+static bool describe_function(mil_program *program, mil_function *function, Aneb__Function *out,
+                              error_info *error) {
     aneb__function__init(out);
     out->name = (char *)function->name;
+    size_t port_count = function->body.input_count + function->body.output_count;
+    if (port_count > MOST_PORTS)
+        return FAIL(error, CODE_LIMIT,
+                    "%s: the function '%s' has %zu ports, and at most %d can be bound; join some",
+                    program->file_name, function->name, port_count, MOST_PORTS);
+    describe_outputs(program, function, out);
     for (size_t i = 0; i < function->body.input_count; i++) {
         const mil_variable *input = function->body.inputs[i];
         if (!port_check_type(program, input, error))

@@ -242,6 +242,7 @@ START_TEST(a_cached_program_is_described_and_loaded_by_id) {
     ck_assert_str_eq(signature->default_function, "main");
     ck_assert_uint_eq(signature->functions[0]->port_count, 2);
     ck_assert_uint_eq(signature->functions[0]->ports[1]->shape[3], COLUMNS);
+    ck_assert_str_eq(signature->functions[0]->outputs[0]->name, "y");
     aneb_model *again = NULL;
     aneb_load_options options = {.size = sizeof options, .device = test_device()};
     assert_ok(aneb_load(client, id, &options, &again));
