@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/broker/broker.h"
+#include "daemon/cache/opening.h"
 #include "daemon/cache/recovery.h"
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
@@ -22,6 +23,7 @@ typedef struct {
     cache_work *work;
     job_done *done;
     void *context;
+    bool heals;
     bool recounts;
     cache_totals totals;
 } job;
@@ -44,12 +46,13 @@ static struct {
 } pool = {.changed = PTHREAD_COND_INITIALIZER};
 
 static void perform(job *next) {
+    if (next->heals)
+        cache_heal(&store);
     recovery_delete_stale_rows(&store);
     next->work(&store, next->context);
     error_info error;
-    if (!database_check(&store.index, &error))
+    if (!database_check(&store.index, &error) && store.index.outage.code == CODE_OK)
         log_write(LOG_LEVEL_WARNING, "%s", error.message);
-    cache_heal(&store);
     next->recounts = next->recounts && cache_count(&store, &next->totals);
 }
 
@@ -113,11 +116,11 @@ static void enqueue(job description) {
 }
 
 void cache_thread_run(cache_work *work, job_done *done, void *context) {
-    enqueue((job){.work = work, .done = done, .context = context});
+    enqueue((job){.work = work, .done = done, .context = context, .heals = true});
 }
 
 void cache_thread_change(cache_work *work, job_done *done, void *context) {
-    enqueue((job){.work = work, .done = done, .context = context, .recounts = true});
+    enqueue((job){.work = work, .done = done, .context = context, .heals = true, .recounts = true});
 }
 
 typedef struct {
@@ -134,7 +137,7 @@ static void apply_posted(cache *opened, void *context) {
 
 void cache_thread_post(void (*apply)(cache *store, const char *name), const char *name) {
     posted_call posted = {apply, copy_string(name)};
-    cache_thread_run(apply_posted, NULL, copy_bytes(&posted, sizeof posted));
+    enqueue((job){.work = apply_posted, .context = copy_bytes(&posted, sizeof posted)});
 }
 
 static void *run_pool_jobs(void *unused) {

@@ -1,6 +1,7 @@
 #include "daemon/broker/child.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -13,11 +14,13 @@
 #include "daemon/os/memory.h"
 
 enum {
-    MOST_DESCRIPTORS = 5
+    MOST_DESCRIPTORS = 5,
+    EXIT_CANNOT_RUN = 127, /* From the dynamic loader. */
 };
 
 static path_buffer own_folder;
 static list running;
+static error_info importer_failure;
 
 bool children_start(error_info *error) {
     size_t size = sizeof own_folder;
@@ -27,6 +30,17 @@ bool children_start(error_info *error) {
         *slash = '\0';
     return slash ||
            FAIL(error, CODE_IO, "cannot tell where anebd is installed: %s", uv_strerror(result));
+}
+
+bool child_is_installed(const char *program, error_info *error) {
+    path_buffer path;
+    return access(path_join(path, own_folder, program), X_OK) == 0 ||
+           FAIL(error, CODE_IO, "cannot start %s: %s; install aneb again", path, strerror(errno));
+}
+
+bool child_importer_started(error_info *error) {
+    *error = importer_failure;
+    return error->code == CODE_OK;
 }
 
 void arguments_add_number(name_list *arguments, const char *option, int64_t value) {
@@ -43,6 +57,11 @@ static void free_child(uv_handle_t *handle) {
 static void on_child_exit(uv_process_t *handle, int64_t status, int signal) {
     child *process = handle->data;
     list_remove(&process->link);
+    if (process->is_importer && status == EXIT_CANNOT_RUN)
+        error_set(&importer_failure, CODE_IO,
+                  CHILD_IMPORTER " lacks a library or is damaged; install aneb again");
+    else if (process->is_importer)
+        importer_failure.code = CODE_OK;
     if (status == EXIT_OTHER_BUILD)
         broker_drain("aneb has been upgraded on disk");
     process->on_exit(process->owner, (int)status, signal);
@@ -88,6 +107,7 @@ child *child_spawn(child description, const char *program, const name_list *argu
     path_join(path, own_folder, program);
     int result = spawn(process, path, arguments, descriptors, descriptor_count);
     process->process.data = process;
+    process->is_importer = strcmp(program, CHILD_IMPORTER) == 0;
     if (result == 0) {
         list_append(&running, &process->link, process);
         return process;
@@ -95,6 +115,8 @@ child *child_spawn(child description, const char *program, const name_list *argu
     uv_close((uv_handle_t *)&process->process, free_child);
     error_set(error, CODE_IO, "cannot start %s: %s%s", path, uv_strerror(result),
               result == UV_ENOENT ? "; install aneb again" : "");
+    if (process->is_importer)
+        importer_failure = *error;
     if (access(path_join(path, own_folder, "anebd"), F_OK) != 0)
         broker_drain("aneb has been moved or upgraded on disk");
     return NULL;

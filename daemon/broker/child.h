@@ -4,6 +4,9 @@
 #include "daemon/broker/broker.h"
 #include "daemon/cache/names.h"
 
+#define CHILD_IMPORTER "aneb-import"
+#define CHILD_WORKER "aneb-worker"
+
 typedef struct child {
     /* Set these two first. `signal` is 0 if the child exited. */
     void *owner;
@@ -11,6 +14,7 @@ typedef struct child {
 
     uv_process_t process;
     list_link link;
+    bool is_importer;
 } child;
 
 bool children_start(error_info *error);
@@ -20,6 +24,12 @@ bool children_start(error_info *error);
  * freed. */
 child *child_spawn(child description, const char *program, const name_list *arguments,
                    const int *descriptors, size_t descriptor_count, error_info *error);
+
+/* Whether the program is there to be run. It blocks, and is safe on any thread. */
+bool child_is_installed(const char *program, error_info *error);
+
+/* Fails with the reason if the last importer could not be started. */
+bool child_importer_started(error_info *error);
 
 /* Appends an option and its number. */
 void arguments_add_number(name_list *arguments, const char *option, int64_t value);

@@ -10,6 +10,7 @@
 #include "daemon/broker/cache_thread.h"
 #include "daemon/broker/clients/app.h"
 #include "daemon/broker/clients/listener.h"
+#include "daemon/cache/opening.h"
 #include "daemon/os/activation.h"
 #include "daemon/os/json.h"
 #include "daemon/os/log.h"

@@ -10,8 +10,9 @@
 #include "daemon/os/seal.h"
 #include "daemon/os/table.h"
 
-/* A variant's key is its program's id, a dash, and a hash of how it was imported. */
 enum {
+    CACHE_BLOCK_BYTES = 4096, /* A file takes whole blocks of the disk. */
+    /* A variant's key is its program's id, a dash, and a hash of how it was imported. */
     CACHE_OPTIONS_DIGITS = 16,
     CACHE_KEY_SIZE = SHA256_TEXT_SIZE + 1 + CACHE_OPTIONS_DIGITS
 };
@@ -26,6 +27,10 @@ typedef struct {
     char *folder;
     int lock;
     database index;
+    ino_t index_inode;
+    /* There may be rows of an unfinished eviction, variants without a program or files without one.
+     * Looking for those reads whole tables, so it is done only then. */
+    bool may_have_leftovers;
     table holds;          /* How many users each file, program and variant has now. */
     table evicting;       /* Programs and variants that are on their way out. */
     name_list stale_rows; /* Those whose folders have gone, but whose rows could not be deleted. */
@@ -37,14 +42,6 @@ typedef struct {
     int64_t quarantined;
 } cache_totals;
 
-/* Takes the folder's lock, or fails with CODE_BUSY; then migrates, repairs or rebuilds the index.
- */
-bool cache_open(const char *folder, cache *out, error_info *error);
-void cache_close(cache *store);
-
-/* Sets the index aside and rebuilds it, if a statement has found it damaged. */
-void cache_heal(cache *store);
-
 /* Writes "<cache>/<area>/<name>" and returns it. Safe on any thread. */
 const char *cache_path(const cache *store, const char *area, const char *name, path_buffer out);
 
@@ -52,6 +49,12 @@ const char *cache_path(const cache *store, const char *area, const char *name, p
 int64_t cache_bytes(cache *store);
 
 bool cache_count(cache *store, cache_totals *out);
+
+int64_t cache_whole_blocks(int64_t size);
+
+/* The disk space of a folder and its seal. A file with several names counts a share for each, or
+ * not at all if it has more than `most_names`. */
+int64_t cache_measure_folder(const char *folder, nlink_t most_names);
 
 /* What is held is not evicted. `name` is a file's hash, a program's id or a variant's key. */
 void cache_hold(cache *store, const char *name);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/cache/programs.h"
+#include "daemon/cache/schema.h"
 #include "daemon/cache/variants.h"
 #include "daemon/os/json.h"
 
@@ -45,13 +46,15 @@ static json_t *unless_failed(cache *store, json_t *answer, error_info *error) {
 
 json_t *cache_list(cache *store, error_info *error) {
     json_t *programs = json_array();
-    sqlite3_stmt *row = database_query(
-        &store->index,
-        "SELECT id, name, (SELECT total(size) FROM program_files JOIN files USING (hash) WHERE "
-        "program = id) + (SELECT total(bytes) FROM variants WHERE program = id), uses, last_used, "
-        "pinned, (SELECT count(*) FROM variants WHERE program = id) "
-        "FROM programs ORDER BY last_used DESC, id",
-        "");
+    sqlite3_stmt *row =
+        database_query(&store->index,
+                       "SELECT id, name, bytes + (SELECT total(" SQL_WHOLE_BLOCKS(
+                           "size") ") FROM program_files JOIN files "
+                                   "USING (hash) WHERE program = id) + (SELECT total(bytes) FROM "
+                                   "variants WHERE program = id), uses, last_used, "
+                                   "pinned, (SELECT count(*) FROM variants WHERE program = id) "
+                                   "FROM programs ORDER BY last_used DESC, id",
+                       "");
     while (database_row(&store->index, row))
         json_array_append_new(programs, describe_program(store, row));
     json_int_t bytes = cache_bytes(store);

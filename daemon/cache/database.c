@@ -14,6 +14,7 @@ static bool succeeded(database *index, int result) {
     /* Our statements are right, so a plain error means that a table is not as we left it. */
     index->is_damaged |=
         result == SQLITE_CORRUPT || result == SQLITE_NOTADB || result == SQLITE_ERROR;
+    index->has_failed = true;
     const char *cure =
         result == SQLITE_FULL ? "; free some disk space, or run `aneb cache prune`" : "";
     error_set(&index->failure, result == SQLITE_NOMEM ? CODE_NO_MEMORY : CODE_IO,
@@ -39,8 +40,14 @@ void database_close(database *index) {
     index->connection = NULL;
 }
 
+static bool is_usable(database *index) {
+    if (index->outage.code != CODE_OK)
+        index->failure = index->outage;
+    return index->failure.code == CODE_OK;
+}
+
 void database_script(database *index, const char *sql) {
-    if (index->failure.code == CODE_OK)
+    if (is_usable(index))
         succeeded(index, sqlite3_exec(index->connection, sql, NULL, NULL, NULL));
 }
 
@@ -62,7 +69,7 @@ static sqlite3_stmt *find_statement(database *index, const char *sql) {
 }
 
 static sqlite3_stmt *prepare(database *index, const char *sql, const char *types, va_list *values) {
-    sqlite3_stmt *statement = index->failure.code == CODE_OK ? find_statement(index, sql) : NULL;
+    sqlite3_stmt *statement = is_usable(index) ? find_statement(index, sql) : NULL;
     bool ready = statement != NULL;
     for (int i = 0; ready && types[i]; i++)
         ready = succeeded(index, bind_value(statement, i + 1, types[i], values));
@@ -92,7 +99,7 @@ static int64_t first_number(database *index, sqlite3_stmt *statement) {
     if (!database_row(index, statement))
         return 0;
     int64_t number = sqlite3_column_int64(statement, 0);
-    sqlite3_reset(statement);
+    succeeded(index, sqlite3_reset(statement)); /* Which commits a write that returns rows. */
     return number;
 }
 

@@ -16,6 +16,8 @@ typedef struct {
     sqlite3 *connection;
     table statements;
     error_info failure; /* CODE_OK while there is none. */
+    error_info outage;  /* Unless CODE_OK, every statement fails with this. */
+    bool has_failed;    /* At any time. */
     bool is_damaged;
 } database;
 

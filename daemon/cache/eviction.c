@@ -3,6 +3,7 @@
 #include <sys/statvfs.h>
 
 #include "daemon/cache/programs.h"
+#include "daemon/cache/schema.h"
 #include "daemon/cache/variants.h"
 
 /* The mark in the index only lets a later daemon finish the work. On a full disk it cannot be
@@ -30,9 +31,12 @@ static int64_t mark_program(cache *store, const char *id, eviction *work) {
     mark(store, "UPDATE programs SET evicting = 1 WHERE id = ?", id, &work->programs);
     int64_t bytes = database_number(
         index,
-        "SELECT total(size) FROM program_files AS own JOIN files USING (hash) WHERE program = ?1 "
-        "AND NOT EXISTS (SELECT 1 FROM program_files AS other JOIN programs ON id = other.program "
-        "WHERE other.hash = own.hash AND id != ?1 AND NOT evicting)",
+        "SELECT (SELECT bytes FROM programs WHERE id = ?1) + total(" SQL_WHOLE_BLOCKS(
+            "size") ") "
+                    "FROM program_files AS own JOIN files USING (hash) WHERE program = ?1 "
+                    "AND NOT EXISTS (SELECT 1 FROM program_files AS other JOIN programs ON id = "
+                    "other.program "
+                    "WHERE other.hash = own.hash AND id != ?1 AND NOT evicting)",
         "t", id);
     name_list keys = names_from_query(
         index, database_query(index, "SELECT key FROM variants WHERE program = ?", "t", id));
@@ -71,44 +75,62 @@ static bool is_over(const excess *over, const eviction *work) {
     return over->bytes > 0 || work->programs.count < over->programs;
 }
 
-/* Marks what the query names, in its order: all of it, or until nothing is over. */
-static void mark_rows(cache *store, const char *sql, marker *mark_one, bool all, excess *over,
-                      eviction *work) {
-    if (!all && !is_over(over, work))
-        return;
-    name_list rows = names_from_query(&store->index, database_query(&store->index, sql, ""));
-    for (size_t i = 0; i < rows.count && (all || is_over(over, work)); i++)
-        over->bytes -= mark_one(store, rows.names[i], work);
-    names_free(&rows);
+/* Marks what the query names, in its order, until nothing is over. */
+static void mark_excess(cache *store, const char *sql, marker *mark_one, excess *over,
+                        eviction *work) {
+    sqlite3_stmt *rows = database_query(&store->index, sql, "");
+    while (is_over(over, work) && database_row(&store->index, rows))
+        over->bytes -= mark_one(store, database_text(rows, 0), work);
+    sqlite3_reset(rows);
 }
 
-/* A damaged program leaves its intact files for the repair, which may never come. */
-static void drop_unused_files(cache *store) {
+/* Returns whether the query named any. */
+static bool mark_all(cache *store, const char *sql, marker *mark_one, excess *over,
+                     eviction *work) {
+    name_list rows = names_from_query(&store->index, database_query(&store->index, sql, ""));
+    bool found = rows.count > 0;
+    for (size_t i = 0; i < rows.count; i++)
+        over->bytes -= mark_one(store, rows.names[i], work);
+    names_free(&rows);
+    return found;
+}
+
+/* A damaged program leaves its intact files for the repair, which may never come. They go when room
+ * is needed. Returns whether there were any. */
+static bool drop_unused_files(cache *store, bool needs_room) {
     const char *sql = "SELECT hash FROM files WHERE hash NOT IN (SELECT hash FROM program_files)";
     name_list hashes = names_from_query(&store->index, database_query(&store->index, sql, ""));
-    for (size_t i = 0; i < hashes.count; i++)
+    bool found = hashes.count > 0;
+    for (size_t i = 0; needs_room && i < hashes.count; i++)
         cache_drop_file_if_unused(store, hashes.names[i]);
     names_free(&hashes);
+    return found;
+}
+
+static void mark_leftovers(cache *store, const cache_budget *budget, excess *over, eviction *work) {
+    bool found = drop_unused_files(store, is_over(over, work));
+    found |= store->index.failure.code != CODE_OK;
+    *over = measure_excess(store, budget);
+    found |= mark_all(store, "SELECT id FROM programs WHERE evicting", mark_program, over, work);
+    found |= mark_all(
+        store,
+        "SELECT key FROM variants WHERE evicting OR program NOT IN (SELECT id FROM programs)",
+        mark_variant, over, work);
+    store->may_have_leftovers = found || store->index.failure.code != CODE_OK;
 }
 
 void cache_begin_eviction(cache *store, const cache_budget *budget, eviction *out) {
     *out = (eviction){0};
     excess over = measure_excess(store, budget);
-    if (is_over(&over, out)) {
-        drop_unused_files(store);
-        over = measure_excess(store, budget);
-    }
-    mark_rows(store, "SELECT id FROM programs WHERE evicting", mark_program, true, &over, out);
-    mark_rows(store,
-              "SELECT key FROM variants WHERE evicting OR program NOT IN (SELECT id FROM programs)",
-              mark_variant, true, &over, out);
-    mark_rows(store, "SELECT id FROM programs WHERE NOT pinned ORDER BY uses > 1, last_used",
-              mark_program, false, &over, out);
+    if (store->may_have_leftovers)
+        mark_leftovers(store, budget, &over, out);
+    mark_excess(store, "SELECT id FROM programs WHERE NOT pinned ORDER BY uses > 1, last_used",
+                mark_program, &over, out);
     over.programs = 0;
-    mark_rows(store,
-              "SELECT key FROM variants JOIN programs ON id = program WHERE NOT pinned "
-              "ORDER BY variants.last_used",
-              mark_variant, false, &over, out);
+    mark_excess(store,
+                "SELECT key FROM variants JOIN programs ON id = program WHERE NOT pinned "
+                "ORDER BY variants.last_used",
+                mark_variant, &over, out);
 }
 
 bool cache_begin_removal(cache *store, const char *id_or_prefix, eviction *out, error_info *error) {
@@ -136,6 +158,7 @@ bool cache_finish_eviction(cache *store, eviction *work, error_info *error) {
         cache_delete_program(store, work->programs.names[i]);
     table_clear(&store->evicting, NULL);
     bool finished = database_check(&store->index, error);
+    store->may_have_leftovers |= !finished;
     cache_count(store, &after);
     work->freed_bytes = before.bytes - after.bytes;
     return finished;

@@ -38,9 +38,13 @@ void program_id_of(const seal *files, char id[SHA256_TEXT_SIZE]) {
 }
 
 void cache_index_program(cache *store, const char *id, const char *name, const seal *files) {
+    path_buffer folder;
+    /* Its files have a second name in the store, and are counted there. */
+    int64_t bytes = cache_measure_folder(cache_path(store, CACHE_PROGRAMS, id, folder), 1);
     database_run(&store->index,
-                 "INSERT OR IGNORE INTO programs (id, name, last_used) VALUES (?, ?, ?)", "tti", id,
-                 name, (int64_t)time(NULL));
+                 "INSERT INTO programs (id, name, last_used, bytes) VALUES (?1, ?2, ?3, ?4) "
+                 "ON CONFLICT (id) DO UPDATE SET bytes = ?4",
+                 "ttii", id, name, (int64_t)time(NULL), bytes);
     for (size_t i = 0; i < files->count; i++) {
         database_run(&store->index, "INSERT OR IGNORE INTO program_files VALUES (?, ?)", "tt", id,
                      files->files[i].hash);
@@ -69,6 +73,7 @@ void cache_delete_program(cache *store, const char *id) {
 
 void cache_discard_damaged_program(cache *store, const char *id, seal_depth depth) {
     name_list files = unlist_program(store, id);
+    store->may_have_leftovers = true;
     for (size_t i = 0; i < files.count; i++)
         cache_has_file(store, files.names[i], depth);
     names_free(&files);

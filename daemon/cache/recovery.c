@@ -110,7 +110,7 @@ static area_rules program_rules(cache *store) {
     return (area_rules){store,
                         CACHE_PROGRAMS,
                         SHA256_TEXT_SIZE - 1,
-                        "SELECT 1 FROM programs WHERE id = ?",
+                        "SELECT 1 FROM programs WHERE id = ? AND bytes > 0",
                         "SELECT id FROM programs",
                         adopt_program,
                         cache_delete_program};
@@ -120,7 +120,7 @@ static area_rules variant_rules(cache *store) {
     return (area_rules){store,
                         CACHE_VARIANTS,
                         CACHE_KEY_SIZE - 1,
-                        "SELECT 1 FROM variants WHERE key = ?",
+                        "SELECT 1 FROM variants WHERE key = ? AND bytes > 0",
                         "SELECT key FROM variants",
                         adopt_variant,
                         cache_delete_variant};
@@ -150,6 +150,7 @@ void recovery_remove_drafts(cache *store) {
 void recovery_delete_stale_rows(cache *store) {
     name_list names = store->stale_rows;
     store->stale_rows = (name_list){0};
+    store->may_have_leftovers |= names.count > 0;
     for (size_t i = 0; i < names.count; i++) {
         bool is_program = strlen(names.names[i]) == SHA256_TEXT_SIZE - 1;
         area_rules rules = is_program ? program_rules(store) : variant_rules(store);

@@ -27,8 +27,38 @@ static const char *const migrations[] = {
 
     "CREATE TABLE op_verdicts (platform TEXT NOT NULL, kind TEXT NOT NULL, program TEXT NOT NULL,"
     "  verdict TEXT NOT NULL, PRIMARY KEY (platform, kind, program)) WITHOUT ROWID;"
+    /* Sizes are now those on disk. A row with 0 is measured when the cache opens. */
+    "ALTER TABLE programs ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE variants SET bytes = 0;"
+    "CREATE INDEX programs_to_evict ON programs (uses > 1, last_used) WHERE NOT pinned;"
+    "CREATE INDEX quarantines ON verdicts (variant) WHERE state = 'quarantined';"
+    /* The time limit that a program overran, which format 1 has only in the message. */
+    "ALTER TABLE verdicts ADD COLUMN setting TEXT;"
+    "ALTER TABLE verdicts ADD COLUMN nanoseconds INTEGER;"
+    "UPDATE verdicts SET"
+    "  setting = iif(instr(message, '--eval-timeout'), 'eval-timeout', 'compile-timeout'),"
+    "  nanoseconds = 1e9 * CAST(substr(message, instr(message, ' took over ') + 11) AS REAL)"
+    "  WHERE state != 'refused' AND message LIKE '% took over %-timeout)%';"
     "PRAGMA user_version = 2;",
 };
+
+/* Totals are needed after every load, so they are counted once, and then kept up in memory. */
+#define TRIGGER(name, event, change)                                                               \
+    "CREATE TEMP TRIGGER " name " AFTER " event " BEGIN UPDATE totals SET " change "; END;"
+// clang-format off
+static const char running_totals[] =
+    "CREATE TEMP TABLE totals AS SELECT (SELECT count(*) FROM programs) AS programs,"
+    "  CAST((SELECT total(" SQL_WHOLE_BLOCKS("size") ") FROM files) + (SELECT total(bytes) FROM programs) +"
+    "  (SELECT total(bytes) FROM variants) AS INTEGER) AS bytes;"
+    TRIGGER("file_added", "INSERT ON files", "bytes = bytes + " SQL_WHOLE_BLOCKS("new.size"))
+    TRIGGER("file_removed", "DELETE ON files", "bytes = bytes - " SQL_WHOLE_BLOCKS("old.size"))
+    TRIGGER("program_added", "INSERT ON programs", "bytes = bytes + new.bytes, programs = programs + 1")
+    TRIGGER("program_removed", "DELETE ON programs", "bytes = bytes - old.bytes, programs = programs - 1")
+    TRIGGER("program_measured", "UPDATE OF bytes ON programs", "bytes = bytes + new.bytes - old.bytes")
+    TRIGGER("variant_added", "INSERT ON variants", "bytes = bytes + new.bytes")
+    TRIGGER("variant_removed", "DELETE ON variants", "bytes = bytes - old.bytes")
+    TRIGGER("variant_measured", "UPDATE OF bytes ON variants", "bytes = bytes + new.bytes - old.bytes");
+// clang-format on
 
 static const int64_t current_version = sizeof migrations / sizeof *migrations;
 
@@ -44,7 +74,7 @@ bool schema_prepare(database *index, error_info *error) {
     database_script(index, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                            "PRAGMA foreign_keys = ON; PRAGMA cache_size = -512;"
                            "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 1048576;"
-                           "PRAGMA wal_autocheckpoint = 256;");
+                           "PRAGMA wal_autocheckpoint = 256; PRAGMA recursive_triggers = ON;");
     int64_t faults = database_number(
         index, "SELECT count(*) FROM pragma_quick_check WHERE quick_check != 'ok'", "");
     index->is_damaged |= faults > 0;
@@ -53,5 +83,6 @@ bool schema_prepare(database *index, error_info *error) {
     database_begin(index);
     for (; version < current_version; version++)
         database_script(index, migrations[version]);
+    database_script(index, running_totals);
     return database_commit(index, error);
 }

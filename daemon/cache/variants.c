@@ -2,20 +2,52 @@
 
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "daemon/os/log.h"
 
-static const char *const engine_folders[] = {"ane", "cpu"};
+#define ANE_FOLDER "ane"
+
+static const char *const engine_folders[] = {ANE_FOLDER, "cpu"};
+
+static bool has_entry(const char *folder, const char *name) {
+    path_buffer path;
+    return access(path_join(path, folder, name), F_OK) == 0;
+}
+
+/* Steps through the folders that engines compile in: the variant's own, and then its parts'. */
+static bool find_compiled_folder(const char *variant_folder, size_t number, path_buffer out) {
+    if (number == 0)
+        return snprintf(out, PATH_MAX, "%s", variant_folder) > 0;
+    snprintf(out, PATH_MAX, "%s/parts/%zu", variant_folder, number - 1);
+    return access(out, F_OK) == 0;
+}
+
+static bool check_engine_seals(const char *folder, seal_depth depth, size_t *checked,
+                               error_info *error) {
+    for (size_t i = 0; i < sizeof engine_folders / sizeof *engine_folders; i++) {
+        path_buffer compiled;
+        if (!seal_check(path_join(compiled, folder, engine_folders[i]), depth, checked, error) &&
+            error->code != CODE_NOT_FOUND)
+            return false;
+    }
+    return true;
+}
 
 bool variant_check_seals(const char *folder, seal_depth depth, size_t *checked, error_info *error) {
     bool intact = seal_check(folder, depth, checked, error);
-    for (size_t i = 0; intact && i < sizeof engine_folders / sizeof *engine_folders; i++) {
-        path_buffer compiled;
-        intact =
-            seal_check(path_join(compiled, folder, engine_folders[i]), depth, checked, error) ||
-            error->code == CODE_NOT_FOUND;
-    }
+    path_buffer part;
+    for (size_t i = 0; intact && find_compiled_folder(folder, i, part); i++)
+        intact = check_engine_seals(part, depth, checked, error);
     return intact;
+}
+
+void variant_list_ane_folders(const char *folder, name_list *out) {
+    path_buffer part;
+    for (size_t i = 0; find_compiled_folder(folder, i, part); i++) {
+        if (has_entry(part, ANE_FOLDER))
+            names_add(out, part);
+    }
 }
 
 bool cache_find_variant(cache *store, const char *key, bool *found, bool *was_damaged,
@@ -42,19 +74,31 @@ bool cache_find_variant(cache *store, const char *key, bool *found, bool *was_da
     return true;
 }
 
-/* A file with three or more names is a program's own, which is counted with the files. One with two
- * is shared by the variant's two forms. */
 static bool add_size(const char *path, const struct stat *status, void *total) {
     (void)path;
-    if (status->st_nlink == 1 || status->st_nlink == 2)
-        *(int64_t *)total += status->st_size / (int64_t)status->st_nlink;
+    *(int64_t *)total += cache_whole_blocks(status->st_size);
     return true;
+}
+
+/* Apple's compiled copy is where we may not look. It holds the weights, so it is taken to be as
+ * large as the program that it was made from. */
+static int64_t estimate_apples_copies(const char *folder) {
+    int64_t bytes = 0;
+    path_buffer part;
+    for (size_t i = 0; find_compiled_folder(folder, i, part); i++) {
+        path_buffer source;
+        if (has_entry(part, ANE_FOLDER SEAL_SUFFIX))
+            folder_walk(path_join(source, part, "program"), add_size, &bytes);
+    }
+    return bytes;
 }
 
 void cache_index_variant(cache *store, const char *key) {
     path_buffer folder;
-    int64_t bytes = 0;
-    folder_walk(cache_path(store, CACHE_VARIANTS, key, folder), add_size, &bytes);
+    cache_path(store, CACHE_VARIANTS, key, folder);
+    /* A file with three or more names is a program's own, which is counted with the files. One with
+     * two is shared by the variant's two forms. */
+    int64_t bytes = cache_measure_folder(folder, 2) + estimate_apples_copies(folder);
     database_run(&store->index,
                  "INSERT INTO variants (key, program, bytes, last_used) VALUES (?1, substr(?1, 1, "
                  "64), ?2, ?3) "
@@ -113,26 +157,29 @@ bool cache_check_verdict(cache *store, const verdict_subject *subject, error_inf
     return false;
 }
 
-static void set_verdict(cache *store, const verdict_subject *subject, const char *state,
-                        const char *message) {
-    database_run(
-        &store->index,
-        "INSERT OR REPLACE INTO verdicts SELECT key, ?, ?, ?, ? FROM variants WHERE key = ?",
-        "ttttt", subject->device, subject->platform, state, message, subject->variant);
-}
-
 void cache_add_refusal(cache *store, const verdict_subject *subject, const char *message) {
-    set_verdict(store, subject, "refused", message);
+    database_run(&store->index,
+                 "INSERT OR REPLACE INTO verdicts (variant, device, platform, state, message) "
+                 "SELECT key, ?, ?, 'refused', ? FROM variants WHERE key = ?",
+                 "tttt", subject->device, subject->platform, message, subject->variant);
 }
 
 bool cache_add_strike(cache *store, const verdict_subject *subject, const char *reason,
-                      const char *quarantine) {
-    bool is_second = database_number(
-        &store->index, "SELECT 1 FROM verdicts WHERE variant = ? AND device = ? AND platform = ?",
-        "ttt", subject->variant, subject->device, subject->platform);
-    set_verdict(store, subject, is_second ? "quarantined" : "suspect",
-                is_second ? quarantine : reason);
-    return is_second;
+                      time_limit overrun, const char *quarantine) {
+    return database_number(
+        &store->index,
+        "INSERT INTO verdicts SELECT key, ?2, ?3, 'suspect', ?4, ?5, ?6 FROM variants WHERE key = "
+        "?1 "
+        "ON CONFLICT DO UPDATE SET state = 'quarantined', message = ?7, setting = coalesce(?5, "
+        "setting), "
+        "nanoseconds = iif(?5 IS NULL, nanoseconds, ?6) RETURNING state = 'quarantined'",
+        "tttttit", subject->variant, subject->device, subject->platform, reason, overrun.setting,
+        overrun.nanoseconds, quarantine);
+}
+
+void cache_drop_overruns(cache *store, time_limit present) {
+    database_run(&store->index, "DELETE FROM verdicts WHERE setting = ? AND nanoseconds < ?", "ti",
+                 present.setting, present.nanoseconds);
 }
 
 void cache_drop_lapsed_verdicts(cache *store, const char *device, const char *platform) {

@@ -23,6 +23,10 @@ void cache_delete_variant(cache *store, const char *key);
 /* Checks the importer's files and those that engines have compiled. */
 bool variant_check_seals(const char *folder, seal_depth depth, size_t *checked, error_info *error);
 
+/* Appends the folders, its own or its parts', for which the ANE keeps something outside the cache.
+ */
+void variant_list_ane_folders(const char *folder, name_list *out);
+
 /* What a verdict is about. It lapses when the platform changes. */
 typedef struct {
     const char *variant;
@@ -35,10 +39,18 @@ bool cache_check_verdict(cache *store, const verdict_subject *subject, error_inf
 
 void cache_add_refusal(cache *store, const verdict_subject *subject, const char *message);
 
+typedef struct {
+    const char *setting; /* Such as "eval-timeout"; NULL for none. */
+    int64_t nanoseconds;
+} time_limit;
+
 /* Records a crash or a hang, and returns whether it was the second. If so, the variant is in
  * quarantine, and `quarantine` is what loads will be told. */
 bool cache_add_strike(cache *store, const verdict_subject *subject, const char *reason,
-                      const char *quarantine);
+                      time_limit overrun, const char *quarantine);
+
+/* Forgets the verdicts that came of overrunning this limit when it was shorter. */
+void cache_drop_overruns(cache *store, time_limit present);
 
 /* Forgets what the device said on any other platform. */
 void cache_drop_lapsed_verdicts(cache *store, const char *device, const char *platform);

@@ -19,7 +19,7 @@ const char *const log_level_names[] = {"error", "warning", "info", "debug", NULL
 
 static const char *name = "aneb";
 static log_level threshold = LOG_LEVEL_WARNING;
-static path_buffer old_file;
+static path_buffer file_path; /* Empty unless the log is a file of ours. */
 static pthread_mutex_t rotation_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void log_configure(const char *process_name, log_level most_detailed) {
@@ -27,13 +27,19 @@ void log_configure(const char *process_name, log_level most_detailed) {
     threshold = most_detailed;
 }
 
-bool log_to_file(const char *path, error_info *error) {
+static bool open_file(const char *path) {
     int file = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (file < 0)
-        return FAIL_SYSTEM(error, "cannot open the log %s", path);
+        return false;
     dup2(file, STDERR_FILENO);
     close(file);
-    snprintf(old_file, sizeof old_file, "%s.old", path);
+    return true;
+}
+
+bool log_to_file(const char *path, error_info *error) {
+    if (!open_file(path))
+        return FAIL_SYSTEM(error, "cannot open the log %s", path);
+    snprintf(file_path, sizeof file_path, "%s", path);
     return true;
 }
 
@@ -47,17 +53,26 @@ static void copy_log_to(int copy) {
     }
 }
 
-static void rotate_if_full(void) {
-    struct stat status;
-    if (fstat(STDERR_FILENO, &status) != 0 || status.st_size < LOG_FILE_LIMIT)
-        return;
+static void rotate(void) {
+    char old_file[PATH_MAX + sizeof ".old"];
+    snprintf(old_file, sizeof old_file, "%s.old", file_path);
     int copy = open(old_file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (copy >= 0) {
         copy_log_to(copy);
         close(copy);
     }
     if (ftruncate(STDERR_FILENO, 0) != 0)
-        old_file[0] = '\0'; /* Not a file that can be bounded: do not try on every line. */
+        file_path[0] = '\0'; /* Not a file that can be bounded: do not try on every line. */
+}
+
+static void tend_file(void) {
+    struct stat status;
+    if (fstat(STDERR_FILENO, &status) != 0)
+        return;
+    if (status.st_nlink == 0)
+        open_file(file_path); /* It was deleted, as with the cache that it is in. */
+    else if (status.st_size >= LOG_FILE_LIMIT)
+        rotate();
 }
 
 void log_write(log_level level, const char *format, ...) {
@@ -77,8 +92,8 @@ void log_write(log_level level, const char *format, ...) {
     strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &calendar));
 
     pthread_mutex_lock(&rotation_lock);
-    if (old_file[0])
-        rotate_if_full();
+    if (file_path[0])
+        tend_file();
     fprintf(stderr, "%s %s %s: %s\n", stamp, name, log_level_names[level], escaped);
     pthread_mutex_unlock(&rotation_lock);
 }

@@ -1,5 +1,6 @@
 #include "daemon/os/seal.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,23 @@
 
 #include "daemon/os/memory.h"
 #include "daemon/os/modified.h"
+
+/* After a power cut, a file can have its size and date but not its bytes. Waiting for the disk
+ * takes milliseconds and hashing a small file microseconds, so small files are hashed at every
+ * check, and only larger ones are synced. */
+enum {
+    LARGEST_UNSYNCED = 16 << 10,
+    /* A seal of one block is either whole or empty. */
+    LARGEST_UNSYNCED_SEAL = 4096,
+};
+
+static bool sync_file(const char *path) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    bool synced = file >= 0 && fsync(file) == 0;
+    if (file >= 0)
+        close(file);
+    return synced;
+}
 
 static char *seal_path(path_buffer out, const char *folder, const char *suffix) {
     snprintf(out, PATH_MAX, "%s" SEAL_SUFFIX "%s", folder, suffix);
@@ -34,13 +52,15 @@ static bool write_lines(FILE *stream, const char *folder, seal *record) {
         sealed_file *file = &record->files[i];
         path_buffer path;
         struct stat status;
-        if (stat(path_join(path, folder, file->path), &status) != 0)
+        if (stat(path_join(path, folder, file->path), &status) != 0 ||
+            (status.st_size > LARGEST_UNSYNCED && !sync_file(path)))
             return false;
         file->modified = modified_time(&status);
         fprintf(stream, "%s %" PRIu64 " %" PRId64 " %s\n", file->hash, file->size, file->modified,
                 file->path);
     }
-    return fflush(stream) == 0 && !ferror(stream);
+    return fflush(stream) == 0 && !ferror(stream) &&
+           (ftell(stream) <= LARGEST_UNSYNCED_SEAL || fsync(fileno(stream)) == 0);
 }
 
 bool seal_write(const char *folder, seal *record, error_info *error) {
@@ -115,6 +135,12 @@ static bool parse_lines(char *text, size_t size, seal *record) {
     return true;
 }
 
+static bool stop_at_first(const char *name, void *context) {
+    (void)name;
+    (void)context;
+    return false;
+}
+
 bool seal_read(const char *folder, seal *out, error_info *error) {
     *out = (seal){0};
     path_buffer path;
@@ -124,7 +150,8 @@ bool seal_read(const char *folder, seal *out, error_info *error) {
     size_t size;
     if (!file_read(path, &text, &size, error))
         return false;
-    bool parsed = parse_lines(text, size, out);
+    bool parsed =
+        size > 0 ? parse_lines(text, size, out) : folder_list(folder, stop_at_first, NULL);
     free(text);
     if (!parsed)
         seal_free(out);
@@ -140,7 +167,8 @@ bool seal_check_file(const char *path, sealed_file *file, seal_depth depth, erro
         return FAIL(error, CODE_IO, "%s has %" PRIu64 " bytes, and should have %" PRIu64, path,
                     size, file->size);
     }
-    if (depth == SEAL_BY_DATE && modified_time(&status) == file->modified)
+    if (depth == SEAL_BY_DATE && size > LARGEST_UNSYNCED &&
+        modified_time(&status) == file->modified)
         return true;
     char hash[SHA256_TEXT_SIZE];
     if (!hash_file(path, hash, &size, error))

@@ -26,7 +26,8 @@ typedef struct {
 /* Appends a file, with a copy of its path. */
 sealed_file *seal_add(seal *record, const char *path, const char *hash, uint64_t size);
 
-/* Records each file's present date, and writes the seal. */
+/* Records each file's present date, makes sure that a power cut cannot change it unnoticed, and
+ * writes the seal. */
 bool seal_write(const char *folder, seal *record, error_info *error);
 
 /* Hashes everything in the folder, and writes the seal. */
@@ -40,8 +41,8 @@ typedef enum {
     SEAL_BY_HASH
 } seal_depth;
 
-/* A file with another date is hashed at either depth, since copying a cache changes dates alone.
- * Its new date goes into `file`. */
+/* A small file is hashed at either depth. So is one with another date, since copying a cache
+ * changes dates alone. Its new date goes into `file`. */
 bool seal_check_file(const char *path, sealed_file *file, seal_depth depth, error_info *error);
 
 /* Compares the files with the seal, always by size. Adds their number to *checked, if given. */

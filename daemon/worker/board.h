@@ -16,6 +16,7 @@ enum {
     BOARD_RECENT_SECONDS = 10,
     BOARD_LATENCY_BUCKETS = 256,
     BOARD_RIVALS = 4,
+    BOARD_PROVEN = 4096,
     BOARD_TRACE_EVENTS = 1 << 15,
     BOARD_NAME_SIZE = 48,
 };
@@ -52,6 +53,11 @@ typedef struct {
     board_tally recent[BOARD_RECENT_SECONDS + 1]; /* Device time, by the clock's second. */
     board_tally rivals[BOARD_RIVALS];             /* Time spent waiting, by the app that ran. */
     board_number latencies[BOARD_LATENCY_BUCKETS];
+
+    /* The broker's record of workers that an app's new programs brought down. */
+    board_number crashes;
+    board_number crashed_at;
+    board_number barred_until; /* Nothing is compiled for the app until then. */
 } board_usage;
 
 typedef struct {
@@ -67,6 +73,8 @@ typedef struct {
     board_activity activities[POST_COUNT];
     board_number crashed_post; /* One more than the post whose thread took a fatal signal. */
     board_number recycled_for; /* The program for which a worker last retired to free slots. */
+    /* Programs that have finished an eval in any worker, each at its id modulo the size. */
+    board_number proven[BOARD_PROVEN];
     board_number loads;
     board_number compiles;
     board_number loaded_programs;

@@ -46,7 +46,7 @@ static int64_t paused_until(uint32_t app) {
     return record->failed_at + (pause < longest ? pause : longest);
 }
 
-static void note_failure(uint32_t app, int64_t now) {
+void compiler_note_failure(uint32_t app, int64_t now) {
     app_record *record = &records[app];
     record->failures = now - record->failed_at < FAILURE_MEMORY ? record->failures + 1 : 1;
     record->failed_at = now;
@@ -94,10 +94,26 @@ static bool compile_and_seal(const program *subject, error_info *error) {
     return compiled;
 }
 
+static bool check_bar(uint32_t app, int64_t now, error_info *error) {
+    const board_usage *usage = &worker.board->apps[app];
+    int64_t wait = board_get(&usage->barred_until) - now;
+    return wait <= 0 ||
+           FAIL(error, CODE_QUARANTINED,
+                "this app's new programs have crashed or hung the %s worker %d times, so they are "
+                "in "
+                "quarantine there for another %.0f s. Use another device, or lift this with "
+                "`aneb cache clear` and the id of one of them",
+                worker.engine->name, (int)board_get(&usage->crashes), (double)wait / SECOND);
+}
+
 static void compile(program *subject) {
     uint32_t app = subject->wanted_by.app;
     int64_t start = clock_now();
     error_info error;
+    if (!check_bar(app, start, &error)) {
+        program_settle(subject, &error);
+        return;
+    }
     records[app].served_at = start;
     report_enter(POST_COMPILE, subject, app, start);
     worker_unlock();
@@ -114,7 +130,7 @@ static void compile(program *subject) {
         subject->just_compiled = true;
         loader_resume(subject);
     } else {
-        note_failure(app, end);
+        compiler_note_failure(app, end);
         program_settle(subject, &error);
     }
 }

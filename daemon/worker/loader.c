@@ -1,6 +1,8 @@
 #include "daemon/worker/loader.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
@@ -10,6 +12,10 @@
 #include "daemon/worker/dispatch.h"
 #include "daemon/worker/plan.h"
 #include "daemon/worker/report.h"
+#include "import.pb-c.h"
+
+/* After evictions that did not help, an app's new programs cause none for this long. */
+#define MISFIT_MEMORY (10 * SECOND)
 
 typedef struct {
     list_link link;
@@ -23,6 +29,17 @@ static list leaving;
 static list purges;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static bool has_unloaded;
+
+/* The load that found the device full, and what it has evicted. It keeps its turn until it ends, or
+ * those that it evicted would take their places back for ever. */
+static struct {
+    program *subject;
+    uint32_t *evicted;
+    size_t evicted_count;
+    uint64_t freed_bytes;
+    bool has_disturbed; /* One of them was running evals. */
+} squeeze;
+static int64_t misfit_until[BOARD_APPS];
 
 void loader_reconsider(void) {
     if (wanted.count > 0 || leaving.count > 0)
@@ -108,6 +125,16 @@ static bool purge_next(void) {
     return true;
 }
 
+static bool check_size(uint64_t bytes, error_info *error) {
+    return residency_admits(&worker.residency, bytes) ||
+           FAIL(error, CODE_LIMIT,
+                "the program needs %" PRIu64
+                " bytes for its weights and working memory, and the %s "
+                "device's programs may have %" PRIu64
+                "; use smaller shapes, or raise anebd's --load-bytes",
+                bytes, worker.engine->name, worker.residency.byte_budget);
+}
+
 /* Runs without the lock. Files are checked at every load, since a model's handle can be far older.
  */
 static bool load_checked(program *subject, engine_program **out, error_info *error) {
@@ -119,6 +146,8 @@ static bool load_checked(program *subject, engine_program **out, error_info *err
     }
     if (!subject->source.folder && !variant_open(subject->folder, &subject->source, error))
         return false;
+    if (!check_size(subject->source.description->weight_bytes, error))
+        return false;
     path_buffer compiled;
     if (!seal_check(program_engine_folder(subject, compiled), SEAL_BY_DATE, NULL, error)) {
         if (seal_went_unchecked(error))
@@ -127,7 +156,13 @@ static bool load_checked(program *subject, engine_program **out, error_info *err
         error->code = CODE_NOT_FOUND;
         return false;
     }
-    return worker.engine->load(&subject->source, subject->just_compiled, out, error);
+    if (!worker.engine->load(&subject->source, subject->just_compiled, out, error))
+        return false;
+    /* Only a load tells the working memory, which nothing has touched yet. */
+    if (check_size(worker.engine->resident_bytes(*out), error))
+        return true;
+    worker.engine->unload(*out);
+    return false;
 }
 
 static bool load(program *subject, error_info *error) {
@@ -171,6 +206,70 @@ static bool recycle_worker(const program *subject) {
     return true;
 }
 
+static bool is_in_use(const program *subject, int64_t now) {
+    return subject->running_count > 0 ||
+           (subject->is_proven && residency_is_recent(&subject->slot, now));
+}
+
+static bool would_disturb(int64_t now) {
+    bool any_in_use = squeeze.has_disturbed;
+    FOR_EACH (resident, slot, &worker.residency.loaded, link)
+        any_in_use |= is_in_use(slot->owner, now);
+    return any_in_use;
+}
+
+/* The device says the same of a program that is too large as of being full. So for one that it has
+ * never taken, one eviction must do for a slot, and only idle programs make way for its size. */
+static bool may_evict(const program *subject, const resident *victim, int64_t now) {
+    if (subject->slot.has_fitted)
+        return true;
+    if (squeeze.evicted_count == 0)
+        return now >= misfit_until[subject->wanted_by.app];
+    return squeeze.freed_bytes < subject->source.description->weight_bytes &&
+           !residency_is_recent(victim, now);
+}
+
+static void displace(program *victim, int64_t now) {
+    squeeze.evicted = grow_array(squeeze.evicted, squeeze.evicted_count, sizeof *squeeze.evicted);
+    squeeze.evicted[squeeze.evicted_count++] = victim->id;
+    squeeze.freed_bytes += victim->slot.bytes;
+    squeeze.has_disturbed |= is_in_use(victim, now);
+    loader_unload(victim);
+}
+
+/* The device has said that it is full. Returns whether room is on its way. */
+static bool squeeze_in(program *subject) {
+    squeeze.subject = subject;
+    if (leaving.count > 0)
+        return true;
+    int64_t now = clock_now();
+    bool worth_waiting;
+    resident *victim =
+        residency_victim(&worker.residency, subject->wanted_by.rank, now, &worth_waiting);
+    if (victim && may_evict(subject, victim, now)) {
+        displace(victim->owner, now);
+        return true;
+    }
+    if (victim || worth_waiting)
+        return !victim;
+    return (subject->slot.has_fitted || !would_disturb(now)) && recycle_worker(subject);
+}
+
+/* If the evictions were in vain, their programs go back. */
+static void end_squeeze(bool has_helped) {
+    uint32_t app = squeeze.subject->wanted_by.app;
+    if (!has_helped)
+        compiler_note_failure(app, clock_now());
+    for (size_t i = 0; !has_helped && i < squeeze.evicted_count; i++) {
+        misfit_until[app] = clock_now() + MISFIT_MEMORY;
+        program *victim = table_find(&worker.programs, squeeze.evicted[i]);
+        if (victim)
+            loader_want(victim, victim->wanted_by);
+    }
+    free(squeeze.evicted);
+    memset(&squeeze, 0, sizeof squeeze);
+}
+
 static void await_change(void) {
     bool can_unload = false;
     FOR_EACH (program, subject, &leaving, queue_link)
@@ -181,6 +280,8 @@ static void await_change(void) {
 
 static void conclude(program *subject, error_info *error) {
     list_remove(&subject->queue_link);
+    if (squeeze.subject)
+        end_squeeze(!error);
     if (error && error->code == CODE_NOT_FOUND && !subject->just_compiled) {
         compiler_want(subject);
     } else {
@@ -201,7 +302,7 @@ static void try_to_load(program *subject) {
     }
     error_info error;
     bool loaded = load(subject, &error);
-    if (!loaded && error.code == CODE_BUSY && (make_room(subject) || recycle_worker(subject)))
+    if (!loaded && error.code == CODE_BUSY && squeeze_in(subject))
         await_change();
     else
         conclude(subject, loaded ? NULL : &error);
@@ -221,6 +322,8 @@ static bool trim_to_budget(void) {
 }
 
 static program *most_wanted(void) {
+    if (squeeze.subject)
+        return squeeze.subject;
     program *best = NULL;
     FOR_EACH (program, subject, &wanted, queue_link) {
         if (!best || subject->wanted_by.rank < best->wanted_by.rank)

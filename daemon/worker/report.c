@@ -12,6 +12,10 @@
 
 #define FAILURE_REPORT_GAP (20 * MILLISECOND)
 
+enum {
+    SIGNAL_STACK_BYTES = 1 << 17
+};
+
 static const int fatal_signals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 static struct sigaction earlier_actions[NSIG];
 static _Thread_local int own_post_plus_one;
@@ -75,9 +79,21 @@ void report_eval_failure(uint32_t app, const error_info *error, int64_t now) {
     report_send(&report);
 }
 
+/* A compiler that recurses too deep leaves the handler no stack of its thread's. */
+static void prepare_signal_stack(board_post post) {
+    static char stacks[POST_COUNT][SIGNAL_STACK_BYTES];
+    stack_t present;
+    if (sigaltstack(NULL, &present) == 0 && (present.ss_flags & SS_DISABLE))
+        sigaltstack(&(stack_t){.ss_sp = stacks[post], .ss_size = SIGNAL_STACK_BYTES}, NULL);
+}
+
 void report_enter(board_post post, const program *subject, uint32_t app, int64_t now) {
     board_activity *activity = &worker.board->activities[post];
+    if (own_post_plus_one == 0)
+        prepare_signal_stack(post);
     own_post_plus_one = (int)post + 1;
+    if (subject && subject->is_proven)
+        board_set(&worker.board->proven[subject->id % BOARD_PROVEN], subject->id);
     board_set(&activity->program, subject ? subject->id : 0);
     board_set(&activity->app, app);
     board_set(&activity->is_unproven, subject && !subject->is_proven);
@@ -111,7 +127,7 @@ static void on_fatal_signal(int number) {
 }
 
 void report_crashes(void) {
-    struct sigaction action = {.sa_handler = on_fatal_signal};
+    struct sigaction action = {.sa_handler = on_fatal_signal, .sa_flags = SA_ONSTACK};
     for (size_t i = 0; i < sizeof fatal_signals / sizeof *fatal_signals; i++)
         sigaction(fatal_signals[i], &action, &earlier_actions[fatal_signals[i]]);
 }

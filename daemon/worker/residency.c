@@ -11,6 +11,7 @@ void residency_touch(residency *policy, resident *program, priority_class rank, 
 
 void residency_add(residency *policy, resident *program, uint64_t bytes) {
     program->bytes = bytes;
+    program->has_fitted = true;
     policy->loaded_bytes += bytes;
     list_append(&policy->loaded, &program->link, program);
 }
@@ -23,6 +24,10 @@ void residency_remove(residency *policy, resident *program) {
 bool residency_has_room(const residency *policy, uint64_t bytes) {
     return policy->loaded.count == 0 || (policy->loaded.count < policy->slots &&
                                          policy->loaded_bytes + bytes <= policy->byte_budget);
+}
+
+bool residency_admits(const residency *policy, uint64_t bytes) {
+    return bytes <= policy->byte_budget || bytes <= RESIDENCY_TRIFLE;
 }
 
 /* Uses until the program is likely to be needed. One without a rhythm, or well past it, is taken to
@@ -63,4 +68,8 @@ resident *residency_victim(const residency *policy, priority_class rank, int64_t
     }
     /* If higher classes fill every slot, lower ones get one to share, or they would starve. */
     return unprotected || *worth_waiting ? unprotected : last_resort;
+}
+
+bool residency_is_recent(const resident *program, int64_t now) {
+    return is_protected(program, CLASS_COUNT, now);
 }

@@ -10,12 +10,15 @@
 
 /* How long a use keeps lower classes from evicting a program. */
 #define RESIDENCY_PROTECTION (5 * SECOND)
+/* A program this small is admitted whatever the budget. */
+#define RESIDENCY_TRIFLE (1 << 20)
 
 typedef struct {
     void *owner;
     list_link link; /* In `loaded` while it takes a slot. */
     uint64_t bytes;
     bool pinned;
+    bool has_fitted;   /* It has been loaded before. */
     unsigned awaited;  /* Evals that waited for this load and have yet to start. */
     uint64_t last_use; /* Counted in changes of program. */
     uint64_t gap;      /* Between its last two uses; 0 if there were not two. */
@@ -39,7 +42,13 @@ void residency_remove(residency *policy, resident *program);
 /* Whether a program of this size fits. One that is over the budget by itself fits when alone. */
 bool residency_has_room(const residency *policy, uint64_t bytes);
 
+/* Whether a program of this size may be loaded at all. */
+bool residency_admits(const residency *policy, uint64_t bytes);
+
 /* The program to evict for a load by this class. With NULL, *worth_waiting says whether one will be
  * free once evals that are already queued have started. */
 resident *residency_victim(const residency *policy, priority_class rank, int64_t now,
                            bool *worth_waiting);
+
+/* Whether any class has used it within the time of protection. */
+bool residency_is_recent(const resident *program, int64_t now);

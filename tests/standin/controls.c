@@ -58,7 +58,11 @@ static void read_setting(const char *text, char separator, const char *ends, con
         abort();
     }
     const char *value = text + found_length + 1;
-    snprintf(out->values[found], CONTROL_VALUE_SIZE, "%.*s", (int)strcspn(value, ends), value);
+    size_t length = strcspn(value, ends);
+    const char *next_marker = strstr(value, "_" MARKER_PREFIX);
+    if (next_marker && next_marker < value + length)
+        length = (size_t)(next_marker - value);
+    snprintf(out->values[found], CONTROL_VALUE_SIZE, "%.*s", (int)length, value);
 }
 
 static void read_settings(const char *text, controls *out) {
@@ -72,7 +76,7 @@ void controls_from_markers(const char *text, controls *out) {
     memset(out, 0, sizeof *out);
     while ((text = strstr(text, MARKER_PREFIX))) {
         text += strlen(MARKER_PREFIX);
-        read_setting(text, '_', SPACES "_\",;)", out);
+        read_setting(text, '_', SPACES "\",;)", out);
     }
 }
 

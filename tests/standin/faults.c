@@ -1,5 +1,6 @@
 #include "tests/standin/faults.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -71,14 +72,14 @@ static bool is_action(const char *action, const char *word) {
     return length == strlen(word) && memcmp(action, word, length) == 0;
 }
 
-/* As a bad pointer would end it, but with no core file and no sanitizer's report. */
+/* As a bad pointer would end it, through the worker's own handler, but with no core file. A
+ * sanitizer would report SIGSEGV as a bug, and leaves SIGTRAP alone. */
 static void crash(void) {
     prctl(PR_SET_DUMPABLE, 0);
-    signal(SIGSEGV, SIG_DFL);
     sigset_t none;
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, NULL);
-    raise(SIGSEGV);
+    raise(dlsym(RTLD_DEFAULT, "__asan_init") ? SIGTRAP : SIGSEGV);
 }
 
 static void *crash_thread(void *unused) {

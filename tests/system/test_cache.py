@@ -36,6 +36,12 @@ def stored_files(daemon):
     return [path for area in areas for path in (daemon.cache / area).iterdir()]
 
 
+def disk_usage(daemon):
+    """What du finds, less the index and the few folders that are always there."""
+    command = ["du", "-skc", *stored_files(daemon)]
+    return 1024 * int(subprocess.check_output(command, text=True).split()[-2])
+
+
 def mixes(daemon, program):
     with daemon.connect() as session:
         return np.array_equal(session.run(session.load(program), x=X)["y"], mixed(WEIGHTS, X))
@@ -65,10 +71,25 @@ def test_the_reported_size_is_what_is_on_disk_and_keeps_to_the_budget(unstarted)
     for seed in range(5):
         use(daemon, mixer(small_integers(seed, (256, 256))))
     wait_until(lambda: daemon.status()["cache"]["bytes"] <= 1 << 20)
-    files = [path for area in ("files", "variants") for path in (daemon.cache / area).rglob("*")]
-    on_disk = sum({p.stat().st_ino: p.stat().st_size for p in files if p.is_file()}.values())
+    on_disk = disk_usage(daemon)
     assert daemon.status()["cache"]["bytes"] == pytest.approx(on_disk, rel=0.01)
     assert on_disk > 1 << 19
+
+
+@pytest.mark.cpu_only
+def test_small_programs_count_for_the_blocks_that_they_take(daemon):
+    for amount in range(5):
+        use(daemon, adder(amount))
+    total = daemon.status()["cache"]["bytes"]
+    assert total == pytest.approx(disk_usage(daemon), rel=0.01)
+    assert total == sum(program["bytes"] for program in listed(daemon).values())
+    assert total == daemon.restart().status()["cache"]["bytes"]
+
+
+def test_apples_copies_count_against_the_budget(daemon, standin):
+    use(daemon, mixer(small_integers(0, (512, 512))))
+    unseen = daemon.status()["cache"]["bytes"] - disk_usage(daemon)
+    assert unseen == pytest.approx(512 * 512 * 2, rel=0.05)
 
 
 def test_eviction_purges_the_devices_own_copy(daemon, standin):
@@ -131,6 +152,22 @@ def test_a_file_damaged_under_a_live_handle_is_never_run(daemon):
 
 
 @pytest.mark.cpu_only
+@pytest.mark.parametrize("pattern", ["variants/*/cpu/*", "variants/*/program/weights/*"])
+@pytest.mark.parametrize("loses_seals", [False, True])
+def test_a_small_file_that_a_power_cut_blanked_is_not_loaded(daemon, pattern, loses_seals):
+    use(daemon, mixer(WEIGHTS))
+    daemon.stop()
+    victim = next(daemon.cache.glob(pattern))
+    healthy, dates = victim.read_bytes(), victim.stat()
+    victim.write_bytes(healthy[:-64] + b"\x55" * 64)
+    os.utime(victim, ns=(dates.st_atime_ns, dates.st_mtime_ns))
+    for seal in daemon.cache.glob("variants/**/*.seal") if loses_seals else []:
+        os.truncate(seal, 0)
+    assert mixes(daemon.start(), mixer(WEIGHTS))
+    assert victim.read_bytes() == healthy
+
+
+@pytest.mark.cpu_only
 def test_verify_finds_a_change_that_keeps_size_and_date(daemon):
     damaged, sound = use(daemon, mixer(WEIGHTS)), use(daemon, adder())
     victim = next(daemon.cache.glob("programs/*/weights/*"))
@@ -187,6 +224,7 @@ def test_what_a_release_stored_opens_whole(unstarted, release):
     daemon = unstarted.start()
     (program,) = listed(daemon).values()
     assert (program["name"], program["pinned"], program["variants"]) == ("mixer", True, 1)
+    assert program["bytes"] == pytest.approx(disk_usage(daemon), rel=0.01)
     assert daemon.connect().cache("verify")["damaged"] == []
     assert mixes(daemon, program["id"]) and mixes(daemon, mixer(WEIGHTS))
     assert daemon.status()["cache"]["uploaded_bytes"] == 0

@@ -69,6 +69,10 @@ void quota_return_descriptors(size_t count) {
     descriptors_used -= count;
 }
 
+bool quota_has_descriptor(void) {
+    return descriptors_used < descriptor_budget;
+}
+
 size_t quota_lobby_size(void) {
     return SMALLEST_LOBBY + descriptor_budget - descriptors_used;
 }

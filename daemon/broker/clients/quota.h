@@ -31,6 +31,7 @@ typedef enum {
 } descriptor_use;
 bool quota_take_descriptors(descriptor_use use, size_t count, error_info *error);
 void quota_return_descriptors(size_t count);
+bool quota_has_descriptor(void);
 
 /* How many connections may be open without having been admitted as clients. Never 0. */
 size_t quota_lobby_size(void);

@@ -1,9 +1,9 @@
 #include "daemon/broker/loading/maintenance.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "daemon/broker/objects/placement.h"
+#include "daemon/broker/workers/blame.h"
 #include "daemon/cache/catalogue.h"
 #include "daemon/cache/eviction.h"
 #include "daemon/cache/programs.h"
@@ -115,10 +115,8 @@ static void mark(cache *store, void *context) {
         cache_begin_eviction(store, &budget, &work->eviction);
     for (size_t i = 0; i < work->eviction.variants.count; i++) {
         path_buffer folder;
-        path_buffer compiled;
         cache_path(store, CACHE_VARIANTS, work->eviction.variants.names[i], folder);
-        if (access(path_join(compiled, folder, devices[DEVICE_ANE].name), F_OK) == 0)
-            names_add(&work->ane_folders, folder);
+        variant_list_ane_folders(folder, &work->ane_folders);
     }
 }
 
@@ -210,7 +208,7 @@ static void change_program(cache *store, void *context) {
 static void on_program_changed(void *context) {
     task *work = context;
     if (work->answer && action_of(work) == ANEB__CACHE_ACTION__CACHE_ACTION_CLEAR)
-        placements_clear_strikes(work->id);
+        blame_forgive(work->id);
     answer(work);
     maintenance_request();
 }

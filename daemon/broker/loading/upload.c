@@ -102,7 +102,9 @@ static void write_chunk(cache *store, void *context) {
     const ProtobufCBinaryData *data = &state->chunk->request->upload->data;
     int file =
         open(state->draft, O_WRONLY | O_APPEND | O_CLOEXEC | (state->received ? 0 : O_CREAT), 0600);
-    if (file < 0 || !file_write_all(file, data->data, data->len))
+    /* Sealing would sync it too, but on the cache's thread, where every load would wait. */
+    bool must_sync = state->received > 0 && state->received + data->len == state->file.size;
+    if (file < 0 || !file_write_all(file, data->data, data->len) || (must_sync && fsync(file) != 0))
         error_set_system(&state->error, "cannot write to the cache at %s", state->draft);
     if (file >= 0)
         close(file);

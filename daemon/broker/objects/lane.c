@@ -155,9 +155,11 @@ void lanes_reject(device *unit, uint32_t session_id, const error_info *reason) {
     }
 }
 
-void lanes_reject_all(device *unit, const error_info *reason) {
-    FOR_EACH (lane, queue, &unit->lanes, link)
-        session_end(queue->owner, reason);
+void lanes_reject_waiting(device *unit, const error_info *reason) {
+    FOR_EACH (lane, queue, &unit->lanes, link) {
+        if (lane_queued(queue) > 0)
+            session_end(queue->owner, reason);
+    }
 }
 
 bool handle_open_lane(call *asked, error_info *error) {

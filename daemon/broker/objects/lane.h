@@ -32,9 +32,9 @@ size_t lanes_queued(const device *unit);
 /* The worker has gone: evals that it had started will never finish, and must not run again. */
 void lanes_complete_lost(device *unit, const error_info *cause);
 
-/* Ends the session of one lane, or of each. */
+/* Ends the session of one lane, or of each that has evals queued. */
 void lanes_reject(device *unit, uint32_t session_id, const error_info *reason);
-void lanes_reject_all(device *unit, const error_info *reason);
+void lanes_reject_waiting(device *unit, const error_info *reason);
 
 void lanes_replay(device *unit);
 

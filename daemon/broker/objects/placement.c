@@ -1,6 +1,5 @@
 #include "daemon/broker/objects/placement.h"
 
-#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,11 +88,18 @@ static engine_tensor read_tensor(const variant_tensor *described,
     return wanted;
 }
 
+bool placement_matches(const placement *subject, const Aneb__Loaded *loaded) {
+    for (size_t i = 0; i < loaded->n_tensors; i++) {
+        if (dtype_size((tensor_dtype)loaded->tensors[i]->dtype) == 0)
+            return false;
+    }
+    return loaded->n_tensors == variant_tensor_count(&subject->source);
+}
+
 void placement_set_tensors(placement *subject, const Aneb__Loaded *loaded) {
     const variant *source = &subject->source;
     if (subject->tensors)
         return;
-    assert(loaded->n_tensors == variant_tensor_count(source));
     subject->tensors = allocate_array(loaded->n_tensors, sizeof *subject->tensors);
     size_t next = 0;
     for (const variant_function *function = source->functions;
@@ -149,7 +155,6 @@ static void mark_stale(placement *subject) {
 
 static void clear_strikes(placement *subject) {
     subject->strikes = 0;
-    subject->device->killed_in_variant = 0;
     placement_set_quarantine(subject, NULL);
 }
 

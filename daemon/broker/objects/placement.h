@@ -33,6 +33,8 @@ placement *placement_find(const device *unit, uint32_t id);
 placement *placement_retain(placement *subject);
 void placement_release(placement *subject);
 
+/* Whether a worker's description can be of this variant. Only such a one may be set. */
+bool placement_matches(const placement *subject, const Aneb__Loaded *loaded);
 void placement_set_tensors(placement *subject, const Aneb__Loaded *loaded);
 const engine_tensor *placement_tensors(const placement *subject, size_t function);
 

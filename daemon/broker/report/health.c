@@ -6,6 +6,7 @@
 
 #include "daemon/broker/cache_thread.h"
 #include "daemon/broker/loading/maintenance.h"
+#include "daemon/broker/report/checkup.h"
 #include "daemon/broker/workers/supervisor.h"
 #include "daemon/broker/workers/watchdog.h"
 #include "daemon/os/json.h"
@@ -66,6 +67,15 @@ static void check_device(findings *found, const device *unit, int64_t now) {
              "the %s worker died or hung %" PRId64 " s ago", unit->name,
              (now - unit->crashed_at) / SECOND);
     }
+    if (unit->full_at && now - unit->full_at < CRASH_MEMORY)
+        find(found, HEALTH_WARNING, "the %s device had no room for a program %" PRId64 " s ago",
+             unit->name, (now - unit->full_at) / SECOND);
+    FOR_EACH (app, owner, &apps, link) {
+        if (now < board_get(&unit->board->apps[owner->index].barred_until))
+            find(found, HEALTH_WARNING,
+                 "%s may not compile for the %s device, which its programs keep crashing",
+                 owner->name, unit->name);
+    }
     if (unit->worker)
         check_worker(found, unit, now);
 }
@@ -73,6 +83,9 @@ static void check_device(findings *found, const device *unit, int64_t now) {
 void health_add(json_t *status, int64_t now) {
     static const char *const names[] = {"ok", "warning", "critical"};
     findings found = {HEALTH_OK, json_array()};
+    error_info error;
+    if (!checkup_passed(&error))
+        find(&found, HEALTH_CRITICAL, "new models cannot be loaded: %s", error.message);
     for (size_t i = 0; i < DEVICE_COUNT; i++)
         check_device(&found, &devices[i], now);
     cache_totals totals = cache_thread_totals();
@@ -84,6 +97,8 @@ void health_add(json_t *status, int64_t now) {
              "the cache is over its budget, and all in it is pinned or in use");
     if (broker.clients.count >= (size_t)settings.max_clients)
         find(&found, HEALTH_WARNING, "no more clients can connect (max-clients)");
+    if (!quota_has_descriptor())
+        find(&found, HEALTH_WARNING, "no more clients can connect (ulimit -n)");
     if (broker.phase != BROKER_SERVING)
         find(&found, HEALTH_WARNING, "the daemon is exiting");
     json_put(status, "health", json_string(names[found.worst]));

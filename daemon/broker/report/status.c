@@ -5,6 +5,7 @@
 #include "daemon/broker/cache_thread.h"
 #include "daemon/broker/objects/lane.h"
 #include "daemon/broker/objects/placement.h"
+#include "daemon/broker/report/checkup.h"
 #include "daemon/broker/report/health.h"
 #include "daemon/broker/report/history.h"
 #include "daemon/broker/report/models.h"
@@ -222,7 +223,8 @@ static void add_lists(json_t *status, int64_t now) {
     json_put(status, "clients", entries);
 }
 
-bool handle_status(call *asked, error_info *error) {
+static void reply_with_status(void *context) {
+    call *asked = context;
     int64_t now = clock_now();
     json_t *status = json_object();
     json_put(status, "pid", json_integer(getpid()));
@@ -236,7 +238,14 @@ bool handle_status(call *asked, error_info *error) {
     json_put(status, "errors", history_to_json());
     json_put(status, "settings", settings_to_json());
     /* A status is far more work than its request, so the session's next one waits its turn. */
+    connection_pause(&asked->session->connection, false);
     connection_yield(&asked->session->connection);
-    call_reply_json(asked, status, error);
+    call_reply_json(asked, status, NULL);
+}
+
+bool handle_status(call *asked, error_info *error) {
+    (void)error;
+    connection_pause(&asked->session->connection, true);
+    checkup_run(reply_with_status, asked);
     return true;
 }

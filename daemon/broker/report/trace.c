@@ -29,6 +29,7 @@ static void describe_event(const device *unit, board_event *event, Aneb__TraceEv
     out->kind = (Aneb__TraceKind)event->kind;
     out->device = unit->wire;
     out->app = owner ? owner->name : "";
+    event->program[sizeof event->program - 1] = '\0';
     out->program = event->program;
     out->start_ns = (uint64_t)event->start;
     out->duration_ns = (uint64_t)event->duration;
@@ -38,17 +39,22 @@ static void describe_event(const device *unit, board_event *event, Aneb__TraceEv
 /* The reply points into the rings, so they are released only once it is queued. */
 static void reply_with_events(call *asked) {
     int64_t written[DEVICE_COUNT];
+    uint64_t counts[DEVICE_COUNT];
     size_t count = 0;
     for (size_t i = 0; i < DEVICE_COUNT; i++) {
         written[i] = board_get(&devices[i].board->events_written);
-        count += (size_t)(written[i] - board_get(&devices[i].board->events_read));
+        /* A worker can scribble on its board. */
+        uint64_t unread =
+            (uint64_t)written[i] - (uint64_t)board_get(&devices[i].board->events_read);
+        counts[i] = unread <= BOARD_TRACE_EVENTS ? unread : 0;
+        count += counts[i];
     }
     Aneb__TraceEvent *described = allocate_array(count, sizeof *described);
     Aneb__TraceEvents events = ANEB__TRACE_EVENTS__INIT;
     events.events = allocate_array(count, sizeof *events.events);
     for (size_t i = 0; i < DEVICE_COUNT; i++) {
         board *notices = devices[i].board;
-        for (int64_t at = board_get(&notices->events_read); at < written[i];
+        for (uint64_t at = (uint64_t)written[i] - counts[i]; at != (uint64_t)written[i];
              at++, events.n_events++) {
             describe_event(&devices[i], &notices->events[at % BOARD_TRACE_EVENTS],
                            &described[events.n_events]);

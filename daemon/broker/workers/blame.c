@@ -10,8 +10,14 @@
 #include "daemon/cache/variants.h"
 #include "daemon/os/memory.h"
 
+/* A client can vary a model's shapes or bytes without end, so its app is held to account too. */
+#define FIRST_BAR (120 * SECOND)
+#define APP_MEMORY (600 * SECOND)
+
 enum {
     STRIKES_ALLOWED = 1,
+    CRASHES_BEFORE_BAR = 3,
+    MOST_BAR_DOUBLINGS = 5,
     SHOWN_DIGITS = 12
 };
 
@@ -19,6 +25,7 @@ typedef struct {
     placement *culprit;
     char platform[sizeof devices->platform];
     error_info reason;
+    time_limit overrun;
     error_info quarantine;
     unsigned strikes;
     bool is_quarantined;
@@ -28,8 +35,8 @@ static void record_strikes(cache *store, void *context) {
     strike_job *job = context;
     verdict_subject subject = {job->culprit->key, job->culprit->device->name, job->platform};
     for (unsigned i = 0; i < job->strikes; i++)
-        job->is_quarantined =
-            cache_add_strike(store, &subject, job->reason.message, job->quarantine.message);
+        job->is_quarantined = cache_add_strike(store, &subject, job->reason.message, job->overrun,
+                                               job->quarantine.message);
 }
 
 static void quarantine(placement *culprit, const error_info *verdict) {
@@ -49,10 +56,13 @@ static void on_strikes_recorded(void *context) {
 
 /* The placement keeps count too, so that the next worker is not given the program while the index
  * is still being written, or if it cannot be. */
-static void strike(placement *culprit, unsigned strikes, const error_info *reason) {
+static void strike(placement *culprit, unsigned strikes, const error_info *reason,
+                   time_limit overrun) {
     strike_job *job = allocate(sizeof *job);
-    *job =
-        (strike_job){.culprit = placement_retain(culprit), .reason = *reason, .strikes = strikes};
+    *job = (strike_job){.culprit = placement_retain(culprit),
+                        .reason = *reason,
+                        .overrun = overrun,
+                        .strikes = strikes};
     snprintf(job->platform, sizeof job->platform, "%s", culprit->device->platform);
     error_set(
         &job->quarantine, CODE_QUARANTINED,
@@ -83,24 +93,76 @@ static void fail_work_at(device *unit, board_post post, const error_info *reason
         device_fail_work(unit, program_at(unit, post), &error);
 }
 
-void blame_post(device *unit, board_post post, const error_info *reason) {
+static bool is_new_program(const device *unit, board_post post) {
+    uint32_t program = program_at(unit, post);
+    return program != 0 && board_get(&unit->board->proven[program % BOARD_PROVEN]) != program;
+}
+
+static void count_against_app(device *unit, board_post post) {
+    const app *owner = app_at(board_get(&unit->board->activities[post].app));
+    if (!owner || !is_new_program(unit, post))
+        return;
+    board_usage *record = &unit->board->apps[owner->index];
+    int64_t now = clock_now();
+    int64_t crashed_at = board_get(&record->crashed_at);
+    if (crashed_at > unit->worker_started_at)
+        return; /* Once for each worker. */
+    bool is_forgiven =
+        now > crashed_at + APP_MEMORY && now > board_get(&record->barred_until) + APP_MEMORY;
+    int64_t crashes = is_forgiven ? 1 : board_get(&record->crashes) + 1;
+    board_set(&record->crashes, crashes);
+    board_set(&record->crashed_at, now);
+    int64_t doublings = crashes - CRASHES_BEFORE_BAR;
+    if (doublings >= 0)
+        board_set(
+            &record->barred_until,
+            now + (FIRST_BAR << (doublings < MOST_BAR_DOUBLINGS ? doublings : MOST_BAR_DOUBLINGS)));
+}
+
+static void blame_post(device *unit, board_post post, const error_info *reason,
+                       time_limit overrun) {
     placement *culprit = placement_find(unit, program_at(unit, post));
     if (culprit)
-        strike(culprit, 1, reason);
+        strike(culprit, 1, reason, overrun);
+    count_against_app(unit, post);
     fail_work_at(unit, post, reason);
 }
 
-/* The post to blame when nothing says which thread it was: the only program in the engine. */
-static board_post only_suspect(const device *unit) {
+void blame_overrun(device *unit, board_post post, const error_info *reason, const int64_t *limit) {
+    blame_post(unit, post, reason, (time_limit){settings_name(limit), *limit});
+}
+
+/* The post whose program is the only one in the engine, or the only new one; else POST_COUNT. */
+static board_post only_suspect(const device *unit, bool must_be_new) {
     board_post suspect = POST_COUNT;
     for (board_post post = 0; post < POST_COUNT; post++) {
-        if (!is_active(unit, post))
+        if (!is_active(unit, post) || (must_be_new && !is_new_program(unit, post)))
             continue;
         if (suspect != POST_COUNT && program_at(unit, post) != program_at(unit, suspect))
             return POST_COUNT;
         suspect = post;
     }
     return suspect;
+}
+
+/* Frameworks crash on threads of their own too. A program that has run before is then the less
+ * likely cause. */
+static board_post find_suspect(const device *unit) {
+    int64_t crashed = board_get(&unit->board->crashed_post) - 1;
+    if (crashed >= 0 && crashed < POST_COUNT && is_active(unit, (board_post)crashed))
+        return (board_post)crashed;
+    board_post suspect = only_suspect(unit, true);
+    return suspect != POST_COUNT ? suspect : only_suspect(unit, false);
+}
+
+/* No program is struck, but none that is new goes straight back in. */
+static void share_blame(device *unit, const error_info *cause) {
+    for (board_post post = 0; post < POST_COUNT; post++) {
+        if (is_active(unit, post) && is_new_program(unit, post)) {
+            count_against_app(unit, post);
+            fail_work_at(unit, post, cause);
+        }
+    }
 }
 
 /* A kill is as likely to be a person's as the system's answer to a program. So it counts only
@@ -111,18 +173,40 @@ static void blame_kill(device *unit, board_post suspect, const error_info *cause
     placement *culprit = is_unproven ? placement_find(unit, program_at(unit, suspect)) : NULL;
     uint64_t key = culprit ? table_key(culprit->key) : 0;
     if (culprit && key == unit->killed_in_variant)
-        strike(culprit, STRIKES_ALLOWED + 1, cause);
+        strike(culprit, STRIKES_ALLOWED + 1, cause, (time_limit){0});
     unit->killed_in_variant = key;
     if (is_active(unit, POST_COMPILE))
         fail_work_at(unit, POST_COMPILE, cause);
 }
 
 void blame_death(device *unit, int signal, const error_info *cause) {
-    int64_t crashed = board_get(&unit->board->crashed_post) - 1;
-    bool is_known = crashed >= 0 && crashed < POST_COUNT && is_active(unit, (board_post)crashed);
-    board_post suspect = is_known ? (board_post)crashed : only_suspect(unit);
+    board_post suspect = find_suspect(unit);
     if (signal == SIGKILL || signal == SIGTERM)
         blame_kill(unit, suspect, cause);
     else if (suspect != POST_COUNT)
-        blame_post(unit, suspect, cause);
+        blame_post(unit, suspect, cause, (time_limit){0});
+    else
+        share_blame(unit, cause);
+}
+
+void blame_forgive(const char *program_id) {
+    placements_clear_strikes(program_id);
+    for (device *unit = devices; unit < devices + DEVICE_COUNT; unit++) {
+        unit->killed_in_variant = 0;
+        FOR_EACH (app, owner, &apps, link) {
+            board_set(&unit->board->apps[owner->index].crashes, 0);
+            board_set(&unit->board->apps[owner->index].barred_until, 0);
+        }
+    }
+}
+
+static void drop_overruns(cache *store, void *context) {
+    (void)context;
+    const int64_t *limits[] = {&settings.eval_timeout, &settings.compile_timeout};
+    for (size_t i = 0; i < sizeof limits / sizeof *limits; i++)
+        cache_drop_overruns(store, (time_limit){settings_name(limits[i]), *limits[i]});
+}
+
+void blame_start(void) {
+    cache_thread_change(drop_overruns, NULL, NULL);
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "daemon/broker/objects/placement.h"
+#include "daemon/broker/workers/blame.h"
 #include "daemon/broker/workers/supervisor.h"
 #include "daemon/broker/workers/watchdog.h"
 #include "daemon/os/memory.h"
@@ -36,6 +38,7 @@ bool devices_start(error_info *error) {
         unit->restart_timer.data = unit;
         unit->watchdog_timer.data = unit;
     }
+    blame_start();
     return true;
 }
 
@@ -44,7 +47,7 @@ void device_send(device *unit, const Aneb__Command *command, const int *descript
     /* A worker that has missed a command is of no more use. */
     if (unit->worker &&
         !connection_send(&unit->worker->connection, &command->base, descriptors, count, &error))
-        supervisor_kill(unit, POST_COUNT, &error);
+        supervisor_kill(unit, &error);
 }
 
 static request *new_request(const Aneb__Command *command, device_answer *answer, void *context) {
@@ -103,16 +106,35 @@ static void conclude(device *unit, request *asked, const Aneb__Loaded *loaded,
     free(asked);
 }
 
-void device_take_answer(device *unit, const Aneb__Report *report) {
+static bool answers_warm(const device *unit, const request *asked, const Aneb__Report *report) {
+    const placement *subject = placement_find(unit, asked->warm.program);
+    return subject && report->body_case == ANEB__REPORT__BODY_LOADED &&
+           placement_matches(subject, report->loaded);
+}
+
+bool device_take_answer(device *unit, const Aneb__Report *report) {
     request *asked = table_find(&unit->requests_by_id, report->id);
     if (!asked)
-        return; /* The watchdog gave up on it first. */
-    error_info error;
-    bool failed = report->body_case == ANEB__REPORT__BODY_ERROR;
-    if (failed)
+        return true; /* The watchdog gave up on it first. */
+    bool is_warm = asked->command.body_case == ANEB__COMMAND__BODY_WARM;
+    if (report->body_case == ANEB__REPORT__BODY_ERROR) {
+        error_info error;
         error_from_wire(&error, report->error);
-    bool has_loaded = report->body_case == ANEB__REPORT__BODY_LOADED;
-    conclude(unit, asked, has_loaded ? report->loaded : NULL, failed ? &error : NULL);
+        if (error.code == CODE_BUSY)
+            unit->full_at = clock_now();
+        conclude(unit, asked, NULL, &error);
+        return true;
+    }
+    if (is_warm && !answers_warm(unit, asked, report)) {
+        error_info error;
+        error_set(&error, CODE_INTERNAL,
+                  "the %s worker described the program wrongly; run `aneb cache verify`",
+                  unit->name);
+        conclude(unit, asked, NULL, &error);
+        return false;
+    }
+    conclude(unit, asked, is_warm ? report->loaded : NULL, NULL);
+    return true;
 }
 
 /* Answers may lead to new requests, which must not be caught up in this. */

@@ -27,14 +27,16 @@ typedef struct device {
     uint32_t load_slots;
     char chip[64];
     char os_build[64];
-    char platform[130];
+    char platform[144];
     char target[32];
     error_info unavailable; /* CODE_OK unless it is. */
     int64_t unavailable_until;
 
     struct worker_process *worker; /* NULL while none runs. */
     uint64_t generation;           /* Counts workers. */
+    int64_t worker_started_at;
     int64_t restarts;
+    int64_t full_at; /* When it last had no room for a program. */
     int64_t crashed_at;
     unsigned quick_deaths;
     unsigned failed_opens;
@@ -69,7 +71,8 @@ void device_retire(device *unit);
 
 /* For the supervisor. */
 void device_resend_requests(device *unit);
-void device_take_answer(device *unit, const Aneb__Report *report);
+/* False if it makes no sense as an answer to its request. */
+bool device_take_answer(device *unit, const Aneb__Report *report);
 /* Fails the warms of a program; or, for program 0, the purges. */
 void device_fail_work(device *unit, uint32_t program, const error_info *error);
 void device_fail_requests(device *unit, const error_info *error);

@@ -35,6 +35,7 @@ enum {
 };
 
 static void start_worker(device *unit);
+static void on_restart_due(uv_timer_t *timer);
 
 static void drop_lapsed_verdicts(cache *store, void *context) {
     const device *unit = context;
@@ -45,7 +46,11 @@ static void take_opened(device *unit, const Aneb__Opened *opened) {
     text_copy(unit->chip, sizeof unit->chip, opened->chip);
     text_copy(unit->os_build, sizeof unit->os_build, opened->os_build);
     text_copy(unit->target, sizeof unit->target, opened->target);
-    snprintf(unit->platform, sizeof unit->platform, "%s %s", unit->chip, unit->os_build);
+    snprintf(unit->platform, sizeof unit->platform, "%s %s%s", unit->chip, unit->os_build,
+             /* Each route has refusals of its own. */ settings.ane_in_memory &&
+                     unit == &devices[DEVICE_ANE]
+                 ? " in-memory"
+                 : "");
     unit->is_standin = opened->is_standin;
     unit->needs_iosurface = opened->needs_iosurface;
     unit->load_slots = opened->load_slots;
@@ -59,38 +64,48 @@ static void take_opened(device *unit, const Aneb__Opened *opened) {
               unit->worker->process->process.pid, unit->platform);
 }
 
-static void take_report(device *unit, const Aneb__Report *report) {
+/* Returns whether it made sense. */
+static bool take_report(device *unit, const Aneb__Report *report) {
+    if (report->id != 0)
+        return device_take_answer(unit, report);
     error_info error;
-    if (report->id != 0) {
-        device_take_answer(unit, report);
-    } else if (report->body_case == ANEB__REPORT__BODY_OPENED) {
+    if (report->body_case == ANEB__REPORT__BODY_OPENED) {
         take_opened(unit, report->opened);
     } else if (report->body_case == ANEB__REPORT__BODY_ERROR) {
         error_from_wire(&unit->worker->ending, report->error);
-    } else if (report->body_case == ANEB__REPORT__BODY_LANE_FAULT) {
+    } else if (report->body_case == ANEB__REPORT__BODY_LANE_FAULT && report->lane_fault->error) {
         error_from_wire(&error, report->lane_fault->error);
         lanes_reject(unit, report->lane_fault->session, &error);
-    } else if (report->body_case == ANEB__REPORT__BODY_EVAL_FAILURE) {
+    } else if (report->body_case == ANEB__REPORT__BODY_EVAL_FAILURE &&
+               report->eval_failure->error) {
         error_from_wire(&error, report->eval_failure->error);
         history_add(app_at(report->eval_failure->app), &error);
-    } else {
+    } else if (report->body_case == ANEB__REPORT__BODY_DONE) {
         unit->worker->pinged_at = 0;
+    } else {
+        return false;
     }
+    return true;
 }
 
+/* A framework can scribble on its process's memory or descriptors, so nothing here is trusted. */
 static void on_frame(void *owner, const frame *received) {
-    const worker_process *worker = owner;
-    Aneb__Report *report =
-        require_memory(aneb__report__unpack(NULL, received->size, received->bytes));
-    take_report(worker->device, report);
-    aneb__report__free_unpacked(report, NULL);
+    device *unit = ((worker_process *)owner)->device;
+    Aneb__Report *report = aneb__report__unpack(NULL, received->size, received->bytes);
+    if (!report || !take_report(unit, report)) {
+        error_info error;
+        error_set(&error, CODE_LOST, "the %s worker sent a report that makes no sense", unit->name);
+        supervisor_kill(unit, &error);
+    }
+    if (report)
+        aneb__report__free_unpacked(report, NULL);
 }
 
 static void on_connection_failure(void *owner, const error_info *error) {
     worker_process *worker = owner;
     connection_close(&worker->connection);
     if (error->code != CODE_DISCONNECTED && worker->device->worker == worker)
-        supervisor_kill(worker->device, POST_COUNT, error);
+        supervisor_kill(worker->device, error);
 }
 
 static void release_part(void *owner) {
@@ -99,7 +114,7 @@ static void release_part(void *owner) {
         free(worker);
 }
 
-void supervisor_kill(device *unit, board_post culprit, const error_info *reason) {
+void supervisor_kill(device *unit, const error_info *reason) {
     worker_process *worker = unit->worker;
     if (worker->is_killed)
         return;
@@ -107,21 +122,24 @@ void supervisor_kill(device *unit, board_post culprit, const error_info *reason)
     worker->ending = *reason;
     child_kill(worker->process);
     history_add(NULL, reason);
-    if (culprit != POST_COUNT)
-        blame_post(unit, culprit, reason);
 }
 
-/* Sessions with evals to come end too: nothing else would ever complete those. */
+/* Nothing else would ever complete an eval, so a session that has one, or comes to, is ended. Idle
+ * ones keep their handles for when the device is back. */
+static void watch_lanes(device *unit) {
+    lanes_reject_waiting(unit, &unit->unavailable);
+    timer_start(&unit->restart_timer, on_restart_due, UNLUCKY_TIME, false);
+}
+
 static void give_up(device *unit, const error_info *reason) {
     bool is_lasting = reason->code == CODE_UNAVAILABLE;
     unit->unavailable = *reason;
     unit->unavailable_until = clock_now() + (is_lasting ? UNAVAILABLE_TIME : UNLUCKY_TIME);
-    unit->failed_opens = 0;
     device_fail_requests(unit, reason);
     if (broker.phase != BROKER_SERVING)
         return;
     log_write(LOG_LEVEL_INFO, "the %s device is unavailable: %s", unit->name, reason->message);
-    lanes_reject_all(unit, reason);
+    watch_lanes(unit);
 }
 
 static void describe_death(const worker_process *worker, int status, int signal, error_info *out) {
@@ -139,14 +157,20 @@ static void describe_death(const worker_process *worker, int status, int signal,
         error_set(out, CODE_LOST, "the %s worker exited with status %d", name, status);
 }
 
+static bool is_given_up(const device *unit) {
+    return unit->unavailable.code != CODE_OK && clock_now() < unit->unavailable_until;
+}
+
 static void on_restart_due(uv_timer_t *timer) {
     device *unit = timer->data;
-    if (unit->requests.count > 0 || unit->placements.count > 0 || unit->lanes.count > 0)
+    if (is_given_up(unit) && unit->lanes.count > 0)
+        watch_lanes(unit);
+    else if (!is_given_up(unit) &&
+             (unit->requests.count > 0 || unit->placements.count > 0 || unit->lanes.count > 0))
         start_worker(unit);
 }
 
 static void schedule_restart(device *unit, int64_t lifetime) {
-    unit->restarts++;
     unit->quick_deaths = lifetime < SETTLING_TIME ? unit->quick_deaths + 1 : 0;
     unsigned doublings = unit->quick_deaths < MOST_DOUBLINGS ? unit->quick_deaths : MOST_DOUBLINGS;
     timer_start(&unit->restart_timer, on_restart_due,
@@ -161,6 +185,12 @@ static void clear_board(board *notices) {
     board_set(&notices->loaded_bytes, 0);
 }
 
+/* Giving up ends sessions that wait for evals, so for their sake even a clear no is retried. */
+static bool may_try_again(device *unit, unsigned most_without_lanes) {
+    return ++unit->failed_opens <
+           (unit->lanes.count > 0 ? MOST_FAILED_REOPENS : most_without_lanes);
+}
+
 /* Whether it is no use starting another now. */
 static bool is_hopeless(const worker_process *worker, int status, int signal, error_info *cause) {
     device *unit = worker->device;
@@ -169,9 +199,8 @@ static bool is_hopeless(const worker_process *worker, int status, int signal, er
     if (worker->has_opened || (signal == SIGKILL && !worker->is_killed))
         return false;
     bool said_why = worker->ending.code != CODE_OK && !worker->is_killed;
-    /* Giving up ends the sessions that have lanes, so for their sake even a clear no is retried. */
-    unsigned most = unit->lanes.count > 0 ? MOST_FAILED_REOPENS : said_why ? 1 : MOST_FAILED_OPENS;
-    if (!worker->is_killed && ++unit->failed_opens < most)
+    bool has_hung = worker->ending.code == CODE_TIMEOUT && worker->is_killed;
+    if (!has_hung && may_try_again(unit, said_why ? 1 : MOST_FAILED_OPENS))
         return false;
     if (!said_why)
         error_set(cause, CODE_UNAVAILABLE, "%s while opening the device; run `aneb doctor`",
@@ -197,9 +226,11 @@ static void on_worker_exit(void *owner, int status, int signal) {
     unit->worker = NULL;
     clear_board(unit->board);
     bool gives_up = is_hopeless(worker, status, signal, &cause);
-    if (!gives_up)
-        schedule_restart(unit,
-                         status == EXIT_RETIRED ? SETTLING_TIME : clock_now() - worker->started_at);
+    if (!gives_up) {
+        unit->restarts++;
+        schedule_restart(unit, status == EXIT_RETIRED ? SETTLING_TIME
+                                                      : clock_now() - unit->worker_started_at);
+    }
     lanes_complete_lost(unit, &cause);
     if (broker.phase == BROKER_STOPPING)
         error_set(&cause, CODE_DISCONNECTED, "the daemon is stopping; connect again");
@@ -231,7 +262,7 @@ static bool spawn_worker(worker_process *worker, error_info *error) {
                          [WORKER_BOARD_DESCRIPTOR] = worker->device->board_descriptor};
     name_list arguments = worker_arguments(worker->device);
     worker->process =
-        child_spawn((child){.owner = worker, .on_exit = on_worker_exit}, "aneb-worker", &arguments,
+        child_spawn((child){.owner = worker, .on_exit = on_worker_exit}, CHILD_WORKER, &arguments,
                     descriptors, sizeof descriptors / sizeof *descriptors, error);
     names_free(&arguments);
     close(ends[1]);
@@ -251,15 +282,19 @@ static void start_worker(device *unit) {
                        .on_failure = on_connection_failure,
                        .on_closed = release_part},
         .open_parts = 2,
-        .started_at = clock_now(),
     };
     error_info error;
     if (!spawn_worker(worker, &error)) {
         free(worker);
-        give_up(unit, &error);
+        log_write(LOG_LEVEL_INFO, "the %s worker cannot be started: %s", unit->name, error.message);
+        if (broker.phase == BROKER_SERVING && may_try_again(unit, MOST_FAILED_OPENS))
+            schedule_restart(unit, 0);
+        else
+            give_up(unit, &error);
         return;
     }
     unit->worker = worker;
+    unit->worker_started_at = clock_now();
     unit->generation++;
     /* Lanes come last, because their evals start as soon as the worker has them. */
     placements_replay(unit);
@@ -270,10 +305,10 @@ static void start_worker(device *unit) {
 }
 
 void supervisor_need_worker(device *unit) {
-    if (unit->worker || uv_is_active((uv_handle_t *)&unit->restart_timer))
+    if (unit->worker)
         return;
-    if (unit->unavailable.code != CODE_OK && clock_now() < unit->unavailable_until)
+    if (is_given_up(unit))
         device_fail_requests(unit, &unit->unavailable);
-    else
+    else if (!uv_is_active((uv_handle_t *)&unit->restart_timer))
         start_worker(unit);
 }

@@ -9,7 +9,6 @@ typedef struct worker_process {
     child *process;
     connection connection;
     unsigned open_parts; /* The process and the connection. */
-    int64_t started_at;
     bool has_opened;
     int64_t pinged_at; /* 0 once it has answered. */
     /* Set when the broker has decided to end it, or it has said that it cannot serve. */
@@ -21,5 +20,5 @@ typedef struct worker_process {
 /* Starts a worker unless one runs or is due. If none can serve, the device's requests fail. */
 void supervisor_need_worker(device *unit);
 
-/* Ends the worker at once. `culprit` is the post that is to blame, or POST_COUNT. */
-void supervisor_kill(device *unit, board_post culprit, const error_info *reason);
+/* Ends the worker at once. */
+void supervisor_kill(device *unit, const error_info *reason);

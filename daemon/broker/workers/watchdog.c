@@ -18,29 +18,33 @@ static int64_t shorter(int64_t first, int64_t second) {
     return first < second ? first : second;
 }
 
+static const int64_t *limit_setting(board_post post) {
+    return post < POST_LOAD ? &settings.eval_timeout : &settings.compile_timeout;
+}
+
 int64_t watchdog_limit(board_post post) {
-    return post == POST_LOAD || post == POST_COMPILE ? settings.compile_timeout
-                                                     : settings.eval_timeout;
+    return *limit_setting(post);
 }
 
 static void check_post(device *unit, board_post post, int64_t now) {
     static const char *const work[] = {"an eval", "an eval", "a load", "a compile"};
     int64_t since = board_get(&unit->board->activities[post].since);
-    if (since == 0 || now - since < watchdog_limit(post))
+    bool is_ending = unit->worker->is_killed || (post >= POST_LOAD && unit->worker->is_retiring);
+    if (since == 0 || now - since < watchdog_limit(post) || is_ending)
         return;
     error_info reason;
     error_set(&reason, CODE_TIMEOUT, "%s on the %s device took over %.3g s (anebd's --%s)",
               work[post], unit->name, (double)watchdog_limit(post) / SECOND,
-              post < POST_LOAD ? "eval-timeout" : "compile-timeout");
+              settings_name(limit_setting(post)));
     if (post < POST_LOAD) {
-        supervisor_kill(unit, post, &reason);
-    } else if (!unit->worker->is_retiring) {
+        supervisor_kill(unit, &reason);
+    } else {
         /* Evals go on beside it, and none need be lost. */
         unit->worker->is_retiring = true;
         history_add(NULL, &reason);
         device_retire(unit);
-        blame_post(unit, post, &reason);
     }
+    blame_overrun(unit, post, &reason, limit_setting(post));
 }
 
 static void check_pulse(device *unit, int64_t now) {
@@ -57,7 +61,7 @@ static void check_pulse(device *unit, int64_t now) {
     error_info reason;
     error_set(&reason, CODE_TIMEOUT, "the %s worker did not answer for %.3g s", unit->name,
               (double)limit / SECOND);
-    supervisor_kill(unit, POST_COUNT, &reason);
+    supervisor_kill(unit, &reason);
 }
 
 static bool has_work(const device *unit) {

@@ -1,0 +1,1 @@
+aneb_unit_test(cache SOURCES test_cache.c LIBRARIES cache)
