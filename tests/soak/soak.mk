@@ -1,7 +1,10 @@
-.PHONY: soak soak-short
+.PHONY: soak soak-short isolation
 soak: all venv ## Kill clients, workers and the broker under load, for some minutes (Linux)
 	tests/soak/run soak
 	tests/soak/run cache_kills
+
+isolation: all venv ## Submit models that crash or never fit beside steady apps, a minute each (Linux)
+	tests/soak/run hostile
 
 soak-short: all venv
 	tests/soak/run soak --evals 60000 --client-kills 60 --worker-kills 12 --broker-kills 2 \
