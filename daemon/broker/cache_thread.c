@@ -12,12 +12,6 @@
 #include "daemon/os/memory.h"
 #include "daemon/os/process.h"
 
-/* Enough for uploads to go on while every importer's result and the whole cache are being hashed.
- */
-enum {
-    MOST_POOL_THREADS = 6
-};
-
 typedef struct {
     list_link link;
     cache_work *work;
@@ -38,12 +32,19 @@ static list queued;
 static list finished;
 
 /* libuv's own pool aborts if it cannot start a thread. */
-static struct {
+typedef struct {
     pthread_cond_t changed;
     list queued;
     size_t unfinished;
     size_t threads;
-} pool = {.changed = PTHREAD_COND_INITIALIZER};
+    size_t most_threads;
+} thread_pool;
+
+/* Enough for uploads to go on while every importer's result and the whole cache are being hashed.
+ */
+static thread_pool for_files = {.changed = PTHREAD_COND_INITIALIZER, .most_threads = 6};
+/* A session waits for one surface at a time, so this many can without holding up another. */
+static thread_pool for_surfaces = {.changed = PTHREAD_COND_INITIALIZER, .most_threads = 64};
 
 static void perform(job *next) {
     if (next->heals)
@@ -140,33 +141,42 @@ void cache_thread_post(void (*apply)(cache *store, const char *name), const char
     enqueue((job){.work = apply_posted, .context = copy_bytes(&posted, sizeof posted)});
 }
 
-static void *run_pool_jobs(void *unused) {
+static void *run_pool_jobs(void *argument) {
+    thread_pool *pool = argument;
     pthread_mutex_lock(&lock);
     for (;;) {
-        while (!pool.queued.first)
-            pthread_cond_wait(&pool.changed, &lock);
-        job *next = list_take(&pool.queued);
+        while (!pool->queued.first)
+            pthread_cond_wait(&pool->changed, &lock);
+        job *next = list_take(&pool->queued);
         pthread_mutex_unlock(&lock);
         next->work(&store, next->context);
         pthread_mutex_lock(&lock);
-        pool.unfinished--;
+        pool->unfinished--;
         list_append(&finished, &next->link, next);
         uv_async_send(&finished_signal);
     }
-    return unused;
+    return NULL;
 }
 
-void pool_run(cache_work *work, job_done *done, void *context) {
+static void add_to_pool(thread_pool *pool, cache_work *work, job_done *done, void *context) {
     job *next = allocate(sizeof *next);
     *next = (job){.work = work, .done = done, .context = context};
     pthread_mutex_lock(&lock);
-    list_append(&pool.queued, &next->link, next);
-    if (++pool.unfinished > pool.threads && pool.threads < MOST_POOL_THREADS) {
-        pool.threads++;
-        thread_start(run_pool_jobs, NULL);
+    list_append(&pool->queued, &next->link, next);
+    if (++pool->unfinished > pool->threads && pool->threads < pool->most_threads) {
+        pool->threads++;
+        thread_start(run_pool_jobs, pool);
     }
-    pthread_cond_signal(&pool.changed);
+    pthread_cond_signal(&pool->changed);
     pthread_mutex_unlock(&lock);
+}
+
+void pool_run(cache_work *work, job_done *done, void *context) {
+    add_to_pool(&for_files, work, done, context);
+}
+
+void pool_run_for_surface(cache_work *work, job_done *done, void *context) {
+    add_to_pool(&for_surfaces, work, done, context);
 }
 
 cache_totals cache_thread_totals(void) {

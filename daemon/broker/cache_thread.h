@@ -25,6 +25,9 @@ void cache_thread_post(void (*apply)(cache *store, const char *name), const char
 /* Runs work that reads or writes whole files on other threads, where it holds up no job. */
 void pool_run(cache_work *work, job_done *done, void *context);
 
+/* The same for work that locks an IOSurface, and so may wait for the GPU. */
+void pool_run_for_surface(cache_work *work, job_done *done, void *context);
+
 cache_totals cache_thread_totals(void);
 
 /* Only for cache_path() and its folder. */

@@ -98,9 +98,10 @@ static void *create_flat(int64_t bytes, bool global) {
 /* Takes over a reference. Only under a lock is the base address promised to be there. */
 static bool adopt(void *reference, iosurface *out, error_info *error) {
     *out = (iosurface){reference, NULL, api.bytes(reference), api.id(reference)};
-    iosurface_lock(out, true);
-    out->base = api.base(reference);
-    iosurface_unlock(out, true);
+    if (iosurface_lock(out, true)) {
+        out->base = api.base(reference);
+        iosurface_unlock(out, true);
+    }
     if (out->base)
         return true;
     error_set(error, CODE_INVALID_ARGUMENT,
@@ -142,8 +143,8 @@ void iosurface_release(iosurface *surface) {
     *surface = (iosurface){0};
 }
 
-void iosurface_lock(const iosurface *surface, bool read_only) {
-    api.lock(surface->reference, read_only ? LOCK_READ_ONLY : 0, NULL);
+bool iosurface_lock(const iosurface *surface, bool read_only) {
+    return api.lock(surface->reference, read_only ? LOCK_READ_ONLY : 0, NULL) == 0;
 }
 
 void iosurface_unlock(const iosurface *surface, bool read_only) {

@@ -30,6 +30,7 @@ bool iosurface_lookup(uint32_t id, iosurface *out, error_info *error);
 /* Drops the reference, if there is one. */
 void iosurface_release(iosurface *surface);
 
-/* CPU access lies between these two, which take the same `read_only`. They exclude nobody. */
-void iosurface_lock(const iosurface *surface, bool read_only);
+/* CPU access lies between these two, which take the same `read_only`. They exclude nobody,
+ * but a lock may wait for the GPU, or fail. Creating and looking up take one too. */
+bool iosurface_lock(const iosurface *surface, bool read_only);
 void iosurface_unlock(const iosurface *surface, bool read_only);

@@ -1,6 +1,8 @@
 #include "tests/standin/surface.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
@@ -77,8 +79,15 @@ uint32_t IOSurfaceGetID(IOSurfaceRef surface) {
     return (uint32_t)surface->segment + 1;
 }
 
+static bool starts_with(IOSurfaceRef surface, const char *marker) {
+    return surface->bytes >= strlen(marker) && memcmp(surface->base, marker, strlen(marker)) == 0;
+}
+
 int IOSurfaceLock(IOSurfaceRef surface, uint32_t options, uint32_t *seed) {
-    return 0;
+    while (starts_with(surface, "standin_lock_wait"))
+        usleep(1000);
+    return starts_with(surface, "standin_lock_fail") ? (int)0xe00002cc /* kIOReturnCannotLock */
+                                                     : 0;
 }
 
 int IOSurfaceUnlock(IOSurfaceRef surface, uint32_t options, uint32_t *seed) {

@@ -36,8 +36,11 @@ class OwnSurface:
 
     def write(self, data):
         self._call("IOSurfaceLock", self._reference, 0, 0)
-        ctypes.memmove(self._call("IOSurfaceGetBaseAddress", self._reference), data, len(data))
+        self.write_unlocked(data)
         self._call("IOSurfaceUnlock", self._reference, 0, 0)
+
+    def write_unlocked(self, data):
+        ctypes.memmove(self._call("IOSurfaceGetBaseAddress", self._reference), data, len(data))
 
     def release(self):
         self._call("CFRelease", self._reference)

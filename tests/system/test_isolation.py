@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import BIN, wait_until
+from iosurface import OwnSurface
 from programs import adder, small_integers, tensor, text
 from wire import DaemonError
 
@@ -165,6 +166,30 @@ def test_a_refusal_on_one_route_is_not_held_against_the_other(daemon, standin):
     assert refusal(daemon.connect(), adder()).code == "refused"
     standin.set(compile=None)
     daemon.restart("--ane-in-memory").connect().load(adder())
+
+
+def test_a_surface_that_will_not_lock_holds_up_only_its_own_session(daemon, standin):
+    session, other = daemon.connect(), daemon.connect()
+    own = OwnSurface(16384)
+    creation = {"bytes": 64, "kind": "SURFACE_KIND_IOSURFACE", "iosurface_id": own.id}
+
+    def call_while_it_waits(**body):
+        own.write_unlocked(b"standin_lock_wait")
+        request = session.send(**body)
+        try:
+            np.testing.assert_array_equal(other.run(other.load(adder()), x=X)["y"], X + 1)
+        finally:
+            own.write_unlocked(b"free")
+        return session.wait(request)
+
+    surface = call_while_it_waits(create_surface=creation).handle
+    assert call_while_it_waits(surface_read={"surface": surface, "length": 4}) == b"free"
+    call_while_it_waits(surface_write={"surface": surface, "offset": 32, "data": b"new"})
+    assert session.call(surface_read={"surface": surface, "offset": 32, "length": 3}) == b"new"
+    own.write_unlocked(b"standin_lock_fail")
+    with pytest.raises(DaemonError, match="would not lock"):
+        session.write(surface, X[0, 0])
+    own.release()
 
 
 IMPOSTOR = """#!/usr/bin/env python3

@@ -67,7 +67,7 @@ static plan *create_plan(model *loaded, error_info *error) {
         Aneb__CreateSurface options = ANEB__CREATE_SURFACE__INIT;
         options.bytes = packed_bytes(function->ports[i]->port);
         surfaces[i] = claim_create(loaded->owner, &options, error);
-        created = surfaces[i] && surface_begin_access(surfaces[i]->memory, false, error);
+        created = surfaces[i] && surface_map(surfaces[i]->memory, error);
     }
     plan *steps = created ? plan_create_single(loaded, surfaces, error) : NULL;
     for (size_t i = 0; i < function->n_ports; i++)

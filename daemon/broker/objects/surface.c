@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/broker/cache_thread.h"
 #include "daemon/os/memory.h"
 #include "daemon/os/process.h"
 #include "proto/system/shm.h"
@@ -44,41 +45,24 @@ static bool create_shm(surface *memory, error_info *error) {
 }
 
 /* An ID proves nothing, so one that any session has already is refused. */
-static bool register_iosurface(surface *memory, uint32_t id, error_info *error) {
+static bool check_unclaimed(uint32_t id, const session *client, error_info *error) {
     const surface *known = table_find(&by_iosurface_id, id);
-    if (known && known->owner_session == memory->owner_session)
+    if (known && known->owner_session == client->id)
         return FAIL(error, CODE_INVALID_ARGUMENT,
                     "IOSurface %u is already a surface of this session; use that one", id);
-    if (known)
-        return FAIL(
-            error, CODE_DENIED,
-            "IOSurface %u belongs to another session; have it export a token, and import that", id);
-    if (!iosurface_lookup(id, &memory->shared, error))
-        return false;
-    size_t bytes = memory->shared.bytes;
-    if (bytes >= memory->asked_bytes)
-        return true;
-    iosurface_release(&memory->shared);
-    return FAIL(error, CODE_INVALID_ARGUMENT,
-                "IOSurface %u has %zu bytes, and %" PRIu64 " are needed", id, bytes,
-                memory->asked_bytes);
+    return !known ||
+           FAIL(error, CODE_DENIED,
+                "IOSurface %u belongs to another session; have it export a token, and import that",
+                id);
 }
 
-static bool create_iosurface(surface *memory, uint32_t id, error_info *error) {
+static bool check_iosurfaces_allowed(error_info *error) {
     if (settings.private_surfaces)
         return FAIL(error, CODE_DENIED,
                     "anebd runs with --private-surfaces; use surfaces of the shm kind");
-    if (!iosurface_available())
-        return FAIL(error, CODE_UNSUPPORTED,
-                    "this machine has no IOSurfaces; use surfaces of the shm kind");
-    if (id ? !register_iosurface(memory, id, error)
-           : !iosurface_create(memory->asked_bytes, true, &memory->shared, error))
-        return false;
-    memory->base = memory->shared.base;
-    memory->facts.is_iosurface = true;
-    memory->facts.bytes = memory->shared.bytes;
-    table_put(&by_iosurface_id, memory->shared.id, memory);
-    return true;
+    return iosurface_available() ||
+           FAIL(error, CODE_UNSUPPORTED,
+                "this machine has no IOSurfaces; use surfaces of the shm kind");
 }
 
 static bool check_options(const Aneb__CreateSurface *options, error_info *error) {
@@ -90,8 +74,7 @@ static bool check_options(const Aneb__CreateSurface *options, error_info *error)
            FAIL(error, CODE_INVALID_ARGUMENT, "a surface has at most %d strides", TENSOR_MAX_RANK);
 }
 
-static surface *create_surface(const session *client, const Aneb__CreateSurface *options,
-                               error_info *error) {
+static surface *new_surface(const session *client, const Aneb__CreateSurface *options) {
     static uint64_t last_id;
     surface *memory = allocate(sizeof *memory);
     *memory = (surface){.references = 1,
@@ -101,12 +84,7 @@ static surface *create_surface(const session *client, const Aneb__CreateSurface 
     memory->facts.stride_count = options->n_strides;
     for (size_t axis = 0; axis < options->n_strides; axis++)
         memory->facts.strides[axis] = options->strides[axis];
-    bool is_shm =
-        options->kind == ANEB__SURFACE_KIND__SURFACE_KIND_SHM && options->iosurface_id == 0;
-    if (is_shm ? create_shm(memory, error) : create_iosurface(memory, options->iosurface_id, error))
-        return memory;
-    free(memory);
-    return NULL;
+    return memory;
 }
 
 static bool charge(session *client, uint64_t bytes, error_info *error) {
@@ -129,11 +107,12 @@ static claim *new_claim(session *client, surface *memory) {
 }
 
 claim *claim_create(session *client, const Aneb__CreateSurface *options, error_info *error) {
-    if (!check_options(options, error) || !charge(client, options->bytes, error))
+    if (!charge(client, options->bytes, error))
         return NULL;
-    surface *memory = create_surface(client, options, error);
-    if (memory)
+    surface *memory = new_surface(client, options);
+    if (create_shm(memory, error))
         return new_claim(client, memory);
+    free(memory);
     refund(client, options->bytes);
     return NULL;
 }
@@ -183,18 +162,10 @@ void surface_unbind(surface *memory, device *unit) {
     device_send(unit, COMMAND(REMOVE_SURFACE, remove_surface, memory->facts.id), NULL, 0);
 }
 
-uint8_t *surface_begin_access(surface *memory, bool read_only, error_info *error) {
-    if (memory->facts.is_iosurface)
-        iosurface_lock(&memory->shared, read_only);
-    else if (!memory->base &&
-             shm_map(memory->descriptor, memory->facts.bytes, &memory->base, error))
+uint8_t *surface_map(surface *memory, error_info *error) {
+    if (!memory->base && shm_map(memory->descriptor, memory->facts.bytes, &memory->base, error))
         process_keep_from_children(memory->base, memory->facts.bytes);
     return memory->base;
-}
-
-void surface_end_access(surface *memory, bool read_only) {
-    if (memory->facts.is_iosurface)
-        iosurface_unlock(&memory->shared, read_only);
 }
 
 static void reply_with_surface(call *asked, claim *held, bool with_descriptor) {
@@ -212,8 +183,68 @@ static void reply_with_surface(call *asked, claim *held, bool with_descriptor) {
     session_add_handle(held->owner, facts.handle, &surface_handle, held);
 }
 
+typedef struct {
+    call *asked;
+    iosurface shared;
+    error_info error;
+} opening;
+
+static void open_iosurface(cache *store, void *context) {
+    (void)store;
+    opening *job = context;
+    const Aneb__CreateSurface *options = job->asked->request->create_surface;
+    if (options->iosurface_id)
+        iosurface_lookup(options->iosurface_id, &job->shared, &job->error);
+    else
+        iosurface_create(options->bytes, true, &job->shared, &job->error);
+    if (job->shared.base && job->shared.bytes < options->bytes) {
+        error_set(&job->error, CODE_INVALID_ARGUMENT,
+                  "IOSurface %u has %zu bytes, and %" PRIu64 " are needed", job->shared.id,
+                  job->shared.bytes, options->bytes);
+        iosurface_release(&job->shared);
+    }
+}
+
+static void on_iosurface_opened(void *context) {
+    opening *job = context;
+    session *client = job->asked->session;
+    const Aneb__CreateSurface *options = job->asked->request->create_surface;
+    connection_pause(&client->connection, false);
+    if (job->shared.base && check_unclaimed(job->shared.id, client, &job->error)) {
+        surface *memory = new_surface(client, options);
+        memory->shared = job->shared;
+        memory->base = job->shared.base;
+        memory->facts.is_iosurface = true;
+        memory->facts.bytes = job->shared.bytes;
+        table_put(&by_iosurface_id, job->shared.id, memory);
+        reply_with_surface(job->asked, new_claim(client, memory), false);
+    } else {
+        iosurface_release(&job->shared);
+        refund(client, options->bytes);
+        call_finish(job->asked, &job->error);
+    }
+    free(job);
+}
+
+static bool begin_iosurface(call *asked, error_info *error) {
+    const Aneb__CreateSurface *options = asked->request->create_surface;
+    if (!check_iosurfaces_allowed(error) ||
+        !check_unclaimed(options->iosurface_id, asked->session, error) ||
+        !charge(asked->session, options->bytes, error))
+        return false;
+    opening *job = allocate(sizeof *job);
+    job->asked = asked;
+    connection_pause(&asked->session->connection, true);
+    pool_run_for_surface(open_iosurface, on_iosurface_opened, job);
+    return true;
+}
+
 bool handle_create_surface(call *asked, error_info *error) {
     const Aneb__CreateSurface *options = asked->request->create_surface;
+    if (!check_options(options, error))
+        return false;
+    if (options->kind == ANEB__SURFACE_KIND__SURFACE_KIND_IOSURFACE || options->iosurface_id != 0)
+        return begin_iosurface(asked, error);
     claim *held = claim_create(asked->session, options, error);
     if (held)
         reply_with_surface(asked, held, options->send_descriptor);
@@ -252,50 +283,5 @@ bool handle_import_surface(call *asked, error_info *error) {
         return false;
     memory->references++;
     reply_with_surface(asked, new_claim(asked->session, memory), import->send_descriptor);
-    return true;
-}
-
-static surface *find_range(const call *asked, uint32_t handle, uint64_t offset, uint64_t length,
-                           error_info *error) {
-    claim *held = session_find(asked->session, handle, &surface_handle, error);
-    if (!held)
-        return NULL;
-    uint64_t bytes = held->memory->asked_bytes;
-    if (offset > bytes || length > bytes - offset)
-        error_set(error, CODE_INVALID_ARGUMENT,
-                  "%" PRIu64 " bytes at offset %" PRIu64 " are not within the surface's %" PRIu64,
-                  length, offset, bytes);
-    else if (length > chunk_limit())
-        error_set(error, CODE_LIMIT,
-                  "a chunk is at most %" PRIu64
-                  " bytes (a quarter of max-frame-bytes); send several",
-                  chunk_limit());
-    else
-        return held->memory;
-    return NULL;
-}
-
-bool handle_surface_write(call *asked, error_info *error) {
-    const Aneb__SurfaceWrite *chunk = asked->request->surface_write;
-    surface *memory = find_range(asked, chunk->surface, chunk->offset, chunk->data.len, error);
-    uint8_t *base = memory ? surface_begin_access(memory, false, error) : NULL;
-    if (!base)
-        return false;
-    if (chunk->data.len > 0)
-        memcpy(base + chunk->offset, chunk->data.data, chunk->data.len);
-    surface_end_access(memory, false);
-    call_finish(asked, NULL);
-    return true;
-}
-
-bool handle_surface_read(call *asked, error_info *error) {
-    const Aneb__SurfaceRead *chunk = asked->request->surface_read;
-    surface *memory = find_range(asked, chunk->surface, chunk->offset, chunk->length, error);
-    uint8_t *base = memory ? surface_begin_access(memory, true, error) : NULL;
-    if (!base)
-        return false;
-    ProtobufCBinaryData data = {chunk->length, base + chunk->offset};
-    call_reply(asked, REPLY(DATA, data, data));
-    surface_end_access(memory, true);
     return true;
 }

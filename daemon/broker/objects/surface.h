@@ -36,6 +36,7 @@ extern const handle_kind surface_handle;
 
 bool surfaces_may_be_global(void);
 
+/* Makes a surface of shared memory. */
 claim *claim_create(session *client, const Aneb__CreateSurface *options, error_info *error);
 claim *claim_retain(claim *held);
 void claim_release(claim *held);
@@ -47,9 +48,8 @@ void surface_unbind(surface *memory, device *unit);
 /* Makes sure that the device's present worker knows it. */
 void surface_tell_worker(surface *memory, device *unit);
 
-/* The memory, for use until surface_end_access(); or NULL. */
-uint8_t *surface_begin_access(surface *memory, bool read_only, error_info *error);
-void surface_end_access(surface *memory, bool read_only);
+/* The memory, or NULL. That of an IOSurface may be touched only under its lock. */
+uint8_t *surface_map(surface *memory, error_info *error);
 
 request_handler handle_create_surface;
 request_handler handle_import_surface;
