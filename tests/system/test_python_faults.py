@@ -3,12 +3,13 @@
 import asyncio
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 from binding import import_aneb
-from harness import wait_until
+from harness import freeze, wait_until
 from numpy.testing import assert_array_equal
 from programs import SHAPE, adder, save, small_integers, tensor, text
 
@@ -139,3 +140,21 @@ def test_a_model_starts_a_daemon_again_and_refills_its_cache(daemon, home):
     assert_array_equal(in_memory(x=X)["y"], X + 3)
     with pytest.raises(aneb.Error, match="changed since"):
         on_disk(x=X)
+
+
+def test_a_load_sleeps_until_the_daemon_answers(daemon, device, monkeypatch):
+    client = aneb.connect()
+    client.load(adding(1), device)
+    step, steps = aneb._library.aneb_job_step, []
+    monkeypatch.setattr(
+        aneb._library, "aneb_job_step", lambda *how: steps.append(how) or step(*how)
+    )
+    with ThreadPoolExecutor() as pool:
+        freeze(daemon.pid)
+        started = time.monotonic()
+        loading = pool.submit(client.load, adding(1), device)
+        time.sleep(0.2)
+        polls, seconds = len(steps), time.monotonic() - started
+        os.kill(daemon.pid, signal.SIGCONT)
+        assert_array_equal(loading.result()(x=X)["y"], X + 1)
+    assert polls <= 4 + seconds

@@ -155,6 +155,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "aneb_connect": (c_int, _P, _P),
     "aneb_disconnect": (None, _P),
     "aneb_client_get_info": (POINTER(ClientInfo), _P),
+    "aneb_descriptor": (c_int, _P),
     "aneb_status_json": (c_int, _P, _P),
     "aneb_source_open": (c_int, c_char_p, _P),
     "aneb_source_from_memory": (c_int, c_int, _P, c_size_t, c_char_p, _P),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import select
 import threading
 import time
 import weakref
@@ -18,12 +19,19 @@ from ._library import AGAIN, OK, PHASE_COMPILING, Completion, library, unchecked
 # Python handles signals only between foreign calls, so none of ours may last long.
 _WAIT_SLICE_NS = c_int64.from_param(50_000_000)
 _WORK_SLICE_NS = 1_000_000
-_LONGEST_PAUSE = 0.01
+_PAUSE = 0.002
 
 _ZERO = c_uint64.from_param(0)
 
 _submit = unchecked("aneb_submit")
 _wait = unchecked("aneb_wait")
+
+
+def _await_news(descriptor: int, may_be_abandoned: bool) -> bool:
+    """Ctrl-C ends the wait by itself. Being abandoned or closed by another thread may not."""
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    return bool(poller.poll(50 if may_be_abandoned else 1000))
 
 
 class Session:
@@ -125,16 +133,21 @@ class Session:
 
     def run_job(self, job: Handle, abandoned: threading.Event | None) -> None:
         """Leaves the lock free while the daemon compiles, so that other threads' evals go on."""
-        started = time.monotonic()
-        timeout = _WORK_SLICE_NS
+        was_woken = False
         while not (abandoned and abandoned.is_set()):
             with self.held():
-                status = library.aneb_job_step(job.pointer, timeout)
+                progress = library.aneb_job_get_progress(job.pointer)[0]
+                was_waiting = progress.phase == PHASE_COMPILING
+                status = library.aneb_job_step(job.pointer, 0 if was_waiting else _WORK_SLICE_NS)
                 if status != AGAIN:
                     return self.check(status)
-                waiting = library.aneb_job_get_progress(job.pointer)[0].phase == PHASE_COMPILING
-            timeout = 0 if waiting else _WORK_SLICE_NS
-            time.sleep(min(_LONGEST_PAUSE, (time.monotonic() - started) / 20) if waiting else 0)
+                is_waiting = progress.phase == PHASE_COMPILING
+                descriptor = library.aneb_descriptor(self.pointer) if is_waiting else -1
+            if not is_waiting:
+                time.sleep(0)  # Another thread may want the lock.
+            elif descriptor < 0 or (was_woken and was_waiting):
+                time.sleep(_PAUSE)  # The news was another thread's, and more is likely to follow.
+            was_woken = descriptor >= 0 and _await_news(descriptor, abandoned is not None)
         raise Error("the load was cancelled")
 
 
