@@ -1,5 +1,6 @@
 """What every command shares: help, options, exit codes, manual and completion."""
 
+import os
 import re
 import subprocess
 
@@ -8,6 +9,8 @@ from harness import BIN, ROOT, is_running
 from programs import adder, save
 
 pytestmark = pytest.mark.cpu_only
+
+AS_BASH_3 = {**os.environ, "BASH_COMPAT": "3.2"}
 
 
 def test_wrong_usage_exits_2_and_names_the_fault(unstarted):
@@ -24,6 +27,7 @@ def test_wrong_usage_exits_2_and_names_the_fault(unstarted):
         "run a --shape x=-1": "NAME=1x3x8",
         "bench a --seconds nan": "a number from",
         "bench a --depth 1.5": "a whole number",
+        "bench a --depth 500": "from 1 to 128",
         "status --json --check": "only one of",
         "cache": "ls|rm",
         "cache rm": "ID is missing",
@@ -91,12 +95,32 @@ def test_every_command_and_option_is_in_the_manual(unstarted):
     assert re.fullmatch(r"aneb \d+\.\d+\.\d+\n", unstarted.aneb("--version").stdout)
 
 
+def test_an_empty_model_is_called_that(unstarted):
+    assert "the model's path is empty" in unstarted.aneb("compile", "", status=1).stderr
+
+
+@pytest.mark.linux_only
+def test_asking_for_an_absent_ane_names_the_cure(unstarted, home):
+    env = {**unstarted.env, "LD_LIBRARY_PATH": ""}
+    result = unstarted.aneb("compile", save(adder(), home / "m"), "--device=ane", status=1, env=env)
+    assert 'only on a Mac; use the device "auto" or "cpu"' in result.stderr
+
+
+def test_the_completion_keeps_to_what_a_macs_bash_can_do():
+    code = re.sub(r"#.*", "", (ROOT / "client/cli/completions/aneb.bash").read_text())
+    assert not re.search(r"mapfile|readarray|compopt|(declare|local) -[Ang]|,,|\^\^|&>>|;&", code)
+    # Bash 3.2 joins a slice of an array into one word unless IFS has a space.
+    assert not ("IFS" in code and "[@]:" in code)
+
+
 def test_bash_completes_commands_options_and_values():
     cases = {
         "st": ["status", "stop"],
         "--socket s cache pr": ["prune"],
         "bench m --de": ["--depth", "--device"],
         "run --device = c": ["cpu"],
+        "run --device=c": ["cpu"],  # Bash 3.2 leaves this one word.
+        "run --device=cpu --prec": ["--precision"],
         "run -o st": [],
     }
     for words, expected in cases.items():
@@ -110,4 +134,4 @@ def test_bash_completes_commands_options_and_values():
             ROOT / "client/cli/completions/aneb.bash",
             BIN / "aneb",
         ]
-        assert subprocess.check_output(command, text=True).split() == expected
+        assert subprocess.check_output(command, text=True, env=AS_BASH_3).split() == expected

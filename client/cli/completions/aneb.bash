@@ -1,12 +1,17 @@
 # aneb itself knows its commands and options. When it offers nothing, file names are completed.
+# This must also work in bash 3.2, which a Mac has.
 _aneb() {
-    local words=() word IFS=$'\n'
-    # Bash makes a word of each = and of what follows it.
-    for word in "${COMP_WORDS[@]:1:COMP_CWORD}"; do
-        [[ $word == = ]] || words+=("$word")
+    local words=() word place
+    # Bash 4 makes a word of each = and of what follows it. Bash 3 leaves --NAME=VALUE whole.
+    for ((place = 1; place <= COMP_CWORD; place++)); do
+        word=${COMP_WORDS[place]}
+        case $word in
+        =) ((place < COMP_CWORD)) || words+=("") ;;
+        --*=*) words+=("${word%%=*}" "${word#*=}") ;;
+        *) words+=("$word") ;;
+        esac
     done
-    [[ ${COMP_WORDS[COMP_CWORD]} == = ]] && words+=("")
-    # shellcheck disable=SC2207  # A Mac's bash has no mapfile.
+    # shellcheck disable=SC2207  # No offer holds a space.
     COMPREPLY=($("${1/#\~/$HOME}" __complete "${words[@]}" 2>/dev/null))
 }
 complete -o default -F _aneb aneb

@@ -6,6 +6,7 @@
 #include "client/cli/support/interrupt.h"
 #include "client/cli/support/scheduling.h"
 #include "client/cli/support/terminal.h"
+#include "proto/lane_layout.h"
 
 #define DEFAULT_SECONDS 3.0
 
@@ -20,7 +21,7 @@ static const command_option depth_option = {.name = "depth",
                                             .value = "N",
                                             .help = "Evals in flight (default: 1)",
                                             .least = 1,
-                                            .most = 65536,
+                                            .most = LANE_DEPTH,
                                             .whole = true};
 static const command_option app_option = {
     .name = "app", .value = "NAME", .help = "The app that is charged (default: aneb)"};

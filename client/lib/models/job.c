@@ -100,6 +100,9 @@ static bool take_result(aneb_job *job, error_info *error) {
     Aneb__Reply__BodyCase kind = job->load ? ANEB__REPLY__BODY_MODEL : ANEB__REPLY__BODY_PROGRAM;
     if (!connection_expect(link, &job->call, kind, error)) {
         source_rename_in(job->source, error);
+        if (error->code == CODE_UNAVAILABLE && job->load &&
+            job->load->device == ANEB__DEVICE__DEVICE_ANE)
+            error_set(error, error->code, "%s; use the device \"auto\" or \"cpu\"", error->message);
         return false;
     }
     if (job->load)

@@ -14,6 +14,7 @@
 
 #define MANIFEST "Manifest.json"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define NAME_A_MODEL "name a .mil file, an .mlmodelc, an .mlpackage or a cached program's id"
 #define CONVERT_AGAIN "convert it with coremltools, passing convert_to=\"mlprogram\""
 
 enum {
@@ -179,14 +180,13 @@ static bool locate_absent(const char *model, model_location *out, error_info *er
     size_t digits = strspn(model, "0123456789abcdef");
     out->is_program_id = digits >= SHORTEST_PROGRAM_ID && model[digits] == '\0';
     return out->is_program_id ||
-           FAIL(error, CODE_NOT_FOUND,
-                "%s: no such file or folder; name a .mil file, an .mlmodelc, an .mlpackage or a "
-                "cached program's id",
-                model);
+           FAIL(error, CODE_NOT_FOUND, "%s: no such file or folder; " NAME_A_MODEL, model);
 }
 
 bool locate_model(const char *model, model_location *out, error_info *error) {
     *out = (model_location){.format = ANEB_FORMAT_MIL};
+    if (!model[0])
+        return FAIL(error, CODE_NOT_FOUND, "the model's path is empty; " NAME_A_MODEL);
     struct stat facts;
     if (stat(model, &facts) != 0)
         return locate_absent(model, out, error);

@@ -78,6 +78,7 @@ function packageRoot(folder: string): string {
 function mainFileOf(model: string): string {
   const facts = statSync(model, { throwIfNoEntry: false });
   const cure = "name a .mil file, an .mlmodelc, an .mlpackage or a cached program's id";
+  if (!model) throw new AnebError("not_found", `the model's path is empty; ${cure}`);
   if (!facts) throw new AnebError("not_found", `${model}: no such file or folder; ${cure}`);
   if (!facts.isDirectory()) return model;
   if (existsSync(join(model, "model.mil"))) return join(model, "model.mil");
