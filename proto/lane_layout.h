@@ -10,6 +10,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -49,3 +50,27 @@ void lane_wake(_Atomic uint32_t *sleeps, int doorbell);
 
 /* Reads waiting bytes from a doorbell, and returns how many: 0 for none, -1 after a hang-up. */
 int lane_drain(int doorbell);
+
+/* The worker's side of the protocol. With the producer's, in lane.c, `make check-order` checks it.
+ */
+
+static inline uint32_t lane_submitted(lane_memory *memory) {
+    return atomic_load(&memory->submitted);
+}
+
+/* Makes the results of the evals before number `done` the producer's. */
+static inline void lane_publish(lane_memory *memory, uint32_t done, int doorbell) {
+    atomic_store(&memory->done, done);
+    lane_wake(&memory->producer_sleeps, doorbell);
+}
+
+/* Asks for the doorbell to ring at the next submission. False if one is there already. */
+static inline bool lane_rest(lane_memory *memory, uint32_t done) {
+    atomic_store(&memory->worker_sleeps, 1);
+    return lane_submitted(memory) == done;
+}
+
+/* Spares the producer its ring while the worker is looking anyway. */
+static inline void lane_rise(lane_memory *memory) {
+    atomic_store(&memory->worker_sleeps, 0);
+}

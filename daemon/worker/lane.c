@@ -66,7 +66,7 @@ static void reject_lane(lane *queue, const char *fault) {
 }
 
 static void wake_lane(lane *queue, int64_t now) {
-    atomic_store(&queue->memory->worker_sleeps, 0);
+    lane_rise(queue->memory);
     queue->active_at = now;
     list_append(&worker.awake_lanes, &queue->awake_link, queue);
 }
@@ -133,8 +133,7 @@ void lane_answer(uint32_t session, int64_t now) {
 
 bool lane_sleep(lane *queue) {
     queue->spare_rings += queue->spare_rings < SPARE_RINGS;
-    atomic_store(&queue->memory->worker_sleeps, 1);
-    if (atomic_load(&queue->memory->submitted) != queue->done)
+    if (!lane_rest(queue->memory, queue->done))
         return false;
     list_remove(&queue->awake_link);
     return true;
@@ -158,15 +157,14 @@ static void complete(lane *queue, const error_info *error, int64_t now) {
     queue->done++;
     if (!queue->eval.has_started)
         atomic_store_explicit(&memory->started, queue->done, memory_order_relaxed);
-    atomic_store(&memory->done, queue->done);
-    lane_wake(&memory->producer_sleeps, queue->doorbell);
+    lane_publish(memory, queue->done, queue->doorbell);
     queue->active_at = now;
     drop_eval(queue);
 }
 
 static bool has_request(lane *queue) {
     if (queue->known_submitted == queue->done)
-        queue->known_submitted = atomic_load(&queue->memory->submitted);
+        queue->known_submitted = lane_submitted(queue->memory);
     if (queue->known_submitted - queue->done > LANE_DEPTH)
         reject_lane(queue, "has impossible counters");
     return !queue->is_closed && queue->known_submitted != queue->done;
