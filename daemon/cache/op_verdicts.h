@@ -13,7 +13,8 @@ typedef struct {
 
 void cache_set_op_verdict(cache *store, const char *platform, const op_verdict *found);
 
-/* Appends "KIND=VERDICT" for each verdict that holds for the program, in the order of the kinds. */
+/* Appends "KIND=VERDICT" for each verdict that holds for the program, in the order of the kinds.
+ * It first takes in any new results of `aneb doctor --ops`, so call it outside a transaction. */
 void cache_list_op_verdicts(cache *store, const char *platform, const char *program_id,
                             name_list *out);
 

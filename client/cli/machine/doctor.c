@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "client/cli/machine/doctor_checks.h"
+#include "client/cli/machine/doctor_ops.h"
 #include "client/cli/support/command.h"
 #include "client/cli/support/memory.h"
 #include "client/cli/support/terminal.h"
@@ -10,6 +11,22 @@ static const command_option api_option = {.name = "api",
                                           .help = "List the _ANE* classes and methods instead"};
 static const command_option in_memory_option = {.name = "in-memory",
                                                 .help = "Test the in-memory route"};
+
+static const command_option ops_option = {
+    .name = "ops", .help = "Probe every op, or each OP, and plan by the results"};
+static const command_option pause_option = {
+    .name = "pause",
+    .value = "SECONDS",
+    .help = "With --ops: the wait after a failure (default 15)",
+    .most = 3600,
+};
+static const command_option timeout_option = {
+    .name = "timeout",
+    .value = "SECONDS",
+    .help = "With --ops: the limit on a probe (default 120)",
+    .least = 0.1,
+    .most = 3600,
+};
 
 static bool has(const json_t *finding, const char *key, const char *value) {
     return strcmp(json_string_value(json_object_get(finding, key)), value) == 0;
@@ -88,7 +105,25 @@ static int show_api(const command_line *line) {
     return EXIT_DONE;
 }
 
+static int probe_ops(const command_line *line) {
+    if (option_text(line, &api_option))
+        return report_usage(line, "give --api or --ops, not both");
+    probe_settings settings = {
+        .in_memory = option_text(line, &in_memory_option) != NULL,
+        .ops = line->operands,
+        .op_count = line->operand_count,
+        .pause = option_number(line, &pause_option, -1),
+        .timeout = option_number(line, &timeout_option, REPORT_SECONDS),
+    };
+    return doctor_ops(settings, line->json);
+}
+
 static int run(const command_line *line) {
+    if (option_text(line, &ops_option))
+        return probe_ops(line);
+    if (line->operand_count || option_text(line, &pause_option) ||
+        option_text(line, &timeout_option))
+        return report_usage(line, "OP, --pause and --timeout go with --ops");
     if (option_text(line, &api_option))
         return show_api(line);
     json_t *findings = require_memory(json_array());
@@ -108,10 +143,13 @@ static int run(const command_line *line) {
 
 const command doctor_command = {
     .name = "doctor",
+    .operands = "[OP...]",
+    .most_operands = SIZE_MAX,
     .summary = "Check that this machine can use the Neural Engine",
     .details = "Checks the cache folder, the service, IOSurface lookup from a second process,\n"
                "each class and selector, and evals against the CPU. It never starts a daemon.\n"
-               "Exits 1 if a check fails, as one does on a Mac whose engine is unusable.\n",
-    .options = {&api_option, &in_memory_option},
+               "Exits 1 if a check fails, as one does on a Mac whose engine is unusable.\n"
+               "With --ops it finds which ops this chip and macOS take, in about ten minutes.\n",
+    .options = {&api_option, &in_memory_option, &ops_option, &pause_option, &timeout_option},
     .run = run,
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdint.h>
 
 #include "proto/base/error.h"
 
@@ -10,6 +11,14 @@
 #define VERDICT_SKIPPED "skipped"
 #define VERDICT_WARNING "warning"
 #define VERDICT_FAILED "failed"
+
+enum {
+    REPORT_SECONDS = 120 /* How long Apple's framework gets to answer. */
+};
+
+/* Runs `aneb-worker --report` with operands that end with NULL, for at most `limit` nanoseconds.
+ * Appends the lines of JSON that it printed, even if it fails by not getting to its end. */
+bool report_run(const char *const *operands, int64_t limit, json_t *lines, error_info *error);
 
 /* `message` is a detail or, for a warning or a failure, "cause; cure". */
 void finding_add(json_t *findings, const char *name, const char *verdict, const char *message);

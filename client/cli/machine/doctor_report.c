@@ -8,12 +8,14 @@
 #include "client/cli/support/child.h"
 #include "client/cli/support/memory.h"
 #include "client/cli/support/sibling.h"
+#include "client/cli/support/terminal.h"
+#include "proto/probe_results.h"
 #include "proto/system/clock.h"
 #include "proto/system/framework.h"
 #include "proto/system/iosurface.h"
 #include "proto/system/places.h"
 
-#define REPORT_LIMIT (120 * SECOND)
+#define REPORT_LIMIT (REPORT_SECONDS * SECOND)
 
 /* Frameworks print lines of their own, which are passed over. */
 static void read_lines(const char *output, json_t *lines) {
@@ -34,11 +36,13 @@ static bool ends_in_failure(const json_t *lines) {
     return failed;
 }
 
-static bool check_ending(const child_result *result, const json_t *lines, error_info *error) {
+static bool check_ending(const child_result *result, int64_t limit, const json_t *lines,
+                         error_info *error) {
     if (result->timed_out)
         return FAIL(error, CODE_TIMEOUT,
-                    "Apple's framework did not answer in two minutes; quit apps that are compiling "
-                    "models, or restart the Mac");
+                    "Apple's framework did not answer in %s; quit apps that are compiling "
+                    "models, or restart the Mac",
+                    format_seconds((double)limit / SECOND).text);
     if (WIFSIGNALED(result->status))
         return FAIL(error, CODE_DEVICE,
                     "aneb-worker crashed in Apple's framework (%s); please report this with the "
@@ -49,16 +53,24 @@ static bool check_ending(const child_result *result, const json_t *lines, error_
                 (int)strcspn(result->output, "\n"), result->output);
 }
 
-/* Appends the lines of JSON that the report printed, even if it did not get to its end. */
-static bool run_report(const char *kind, const char *operand, json_t *lines, error_info *error) {
+bool report_run(const char *const *operands, int64_t limit, json_t *lines, error_info *error) {
     char worker[PATH_MAX];
+    if (!sibling_find("aneb-worker", worker, error))
+        return false;
+    size_t count = 0;
+    while (operands[count])
+        count++;
+    const char **arguments = allocate_array(2 + count + 1, sizeof *arguments);
+    arguments[0] = worker;
+    arguments[1] = "--report";
+    memcpy(arguments + 2, operands, count * sizeof *operands);
     child_result result;
-    if (!sibling_find("aneb-worker", worker, error) ||
-        !child_run((const char *[]){worker, "--report", kind, operand, NULL}, REPORT_LIMIT, &result,
-                   error))
+    bool has_started = child_run(arguments, limit, &result, error);
+    free(arguments);
+    if (!has_started)
         return false;
     read_lines(result.output, lines);
-    bool has_ended = check_ending(&result, lines, error);
+    bool has_ended = check_ending(&result, limit, lines, error);
     free(result.output);
     return has_ended;
 }
@@ -67,7 +79,7 @@ static bool run_report(const char *kind, const char *operand, json_t *lines, err
 static bool add_report(json_t *findings, const char *name, const char *kind, const char *operand) {
     json_t *lines = require_memory(json_array());
     error_info error;
-    bool has_ended = run_report(kind, operand, lines, &error);
+    bool has_ended = report_run((const char *[]){kind, operand, NULL}, REPORT_LIMIT, lines, &error);
     for (size_t i = 0; i < json_array_size(lines); i++) {
         const char *check;
         const char *detail;
@@ -95,7 +107,7 @@ bool check_engine(json_t *findings, bool in_memory) {
     error_info error;
     if (!places_cache(NULL, cache, &error))
         return false;
-    char *folder = format_string("%s/doctor", cache);
+    char *folder = format_string("%s/" PROBE_FOLDER, cache);
     bool is_usable = add_report(findings, "engine", in_memory ? "in-memory" : "engine", folder);
     free(folder);
     return is_usable;
@@ -123,7 +135,7 @@ void check_iosurface(json_t *findings) {
 
 json_t *list_framework(error_info *error) {
     json_t *lines = require_memory(json_array());
-    bool listed = run_report("api", NULL, lines, error);
+    bool listed = report_run((const char *[]){"api", NULL}, REPORT_LIMIT, lines, error);
     const char *cause = json_string_value(json_object_get(json_array_get(lines, 0), "detail"));
     if (cause)
         listed = FAIL(error, CODE_UNAVAILABLE, "%s", cause);

@@ -1,5 +1,7 @@
 #include "daemon/engine/ane/report.h"
 
+#include "daemon/os/json.h" /* Ahead of the type `object`, whose name it uses. */
+
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdio.h>
@@ -9,6 +11,7 @@
 #include "daemon/engine/ane/api.h"
 #include "daemon/engine/ane/device.h"
 #include "daemon/engine/ane/engine.h"
+#include "daemon/engine/ane/probe/probe.h"
 #include "daemon/engine/ane/self_test.h"
 #include "daemon/os/memory.h"
 #include "proto/system/framework.h"
@@ -29,8 +32,8 @@ static void print_line(json_t *line) {
 
 /* Returns `passed`. A failure's detail is its error, which ends in the cure. */
 static bool finding(const char *check, bool passed, const char *detail, const error_info *error) {
-    print_line(json_pack("{ss sb ss}", "check", check, "passed", passed, "detail",
-                         passed ? detail : error->message));
+    print_line(json_pack("{ss sb so}", "check", check, "passed", passed, "detail",
+                         json_text(passed ? detail : error->message)));
     return passed;
 }
 
@@ -161,6 +164,69 @@ static bool report_api(void) {
     return true;
 }
 
+/* Of the ops that are named, or else of all. NULL ends the list, and the names. */
+static const probe **choose_probes(char **names) {
+    const probe **chosen = allocate_array(probe_count + 1, sizeof *chosen);
+    for (size_t i = 0, count = 0; i < probe_count; i++) {
+        bool is_wanted = !names[0];
+        for (char **name = names; *name; name++)
+            is_wanted |= strcmp(*name, probes[i].name) == 0;
+        if (is_wanted)
+            chosen[count++] = &probes[i];
+    }
+    return chosen;
+}
+
+static bool check_names(char **names, error_info *error) {
+    for (; *names; names++) {
+        size_t i = 0;
+        while (i < probe_count && strcmp(*names, probes[i].name) != 0)
+            i++;
+        if (i == probe_count)
+            return FAIL(error, CODE_NOT_FOUND,
+                        "there is no probe of `%s`; name an op as MIL does, such as gelu", *names);
+    }
+    return true;
+}
+
+/* Returns how many there are. */
+static size_t announce_probes(const probe **chosen, const engine_info *info) {
+    json_t *list = require_memory(json_array());
+    size_t count = 0;
+    for (; chosen[count]; count++)
+        json_array_append_new(
+            list, json_pack("{ss ss?}", "op", chosen[count]->name, "form", chosen[count]->form));
+    print_line(json_pack("{ss ss ss sb so}", "target", info->target, "chip", info->chip, "os_build",
+                         info->os_build, "standin", info->is_standin, "probes", list));
+    return count;
+}
+
+/* The operands are as report.h lists them. */
+static bool report_ops(char **operands) {
+    const char *folder = operands[1];
+    size_t first = strtoul(operands[2], NULL, 10);
+    bool is_paced = strcmp(operands[3], "paced") == 0;
+    char **names = operands + 4;
+    engine_options options = {strcmp(operands[0], "in-memory") == 0, folder};
+    engine_info info;
+    error_info error;
+    if (!check_names(names, &error) || !cpu_engine.open(&options, &info, &error) ||
+        !ane_engine.open(&options, &info, &error))
+        return finding("ops", false, NULL, &error);
+    const probe **chosen = choose_probes(names);
+    size_t count = announce_probes(chosen, &info);
+    for (size_t i = first; i < count; i++) {
+        probe_result result;
+        probe_run(chosen[i], folder, &result);
+        print_line(json_pack("{ss so}", "verdict", result.verdict, "note", json_text(result.note)));
+        if (strcmp(result.verdict, "unknown") == 0 ||
+            (is_paced && strcmp(result.verdict, "no") == 0))
+            break;
+    }
+    free(chosen);
+    return true;
+}
+
 static bool report_target(void) {
     error_info error;
     return device_open(&error) && puts(this_device.target) >= 0;
@@ -175,6 +241,8 @@ int ane_report(int count, char **arguments) {
         return !report_lookup(arguments[1]);
     if (count == 1 && strcmp(arguments[0], "api") == 0)
         return !report_api();
+    if (count >= 5 && strcmp(arguments[0], "ops") == 0)
+        return !report_ops(arguments + 1);
     if (count == 1 && strcmp(arguments[0], "target") == 0)
         return !report_target();
     fputs("aneb-worker: --report is for `aneb doctor` of the same release\n", stderr);

@@ -6,6 +6,10 @@
  *   lookup ID          Finds the caller's global IOSurface, which starts with its own ID.
  *   api                Lists the _ANE* classes: {"class", "methods"}.
  *   target             Prints only this machine's target, such as m3-macos15, if it has one.
+ *   ops engine|in-memory FOLDER FIRST paced|unpaced [OP...]
+ *                      Prints {"target", "chip", "os_build", "standin", "probes"}, the last being a
+ *                      list of {"op", "form"}; then {"verdict", "note"} for each probe from number
+ *                      FIRST. It stops after one with no answer and, if paced, after a refusal.
  *
  * Each finding is one line of JSON on standard output, written as soon as it is known:
  * {"check", "passed", "detail"}, and "verdict" for one that passed and is not "ok". The exit code

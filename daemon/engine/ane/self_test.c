@@ -4,7 +4,6 @@
 
 #include "daemon/engine/ane/trial.h"
 #include "daemon/os/memory.h"
-#include "proto/base/half.h"
 
 /* The texts below have these sizes written out. */
 enum {
@@ -80,13 +79,14 @@ static size_t dialect;
 
 /* Each channel becomes the next one less half of itself: unlike an identity, this shows a copy of
  * the input, transposed weights and shifted rows for what they are. */
-static uint16_t *make_weights(void) {
-    uint16_t *weights = allocate_array(CHANNELS * CHANNELS, sizeof *weights);
+static void add_weights(trial *program) {
+    float *weights = allocate_array(CHANNELS * CHANNELS, sizeof *weights);
     for (size_t channel = 0; channel < CHANNELS; channel++) {
-        weights[channel * CHANNELS + (channel + 1) % CHANNELS] = half_from_double(1);
-        weights[channel * CHANNELS + channel] = half_from_double(-0.5);
+        weights[channel * CHANNELS + (channel + 1) % CHANNELS] = 1;
+        weights[channel * CHANNELS + channel] = -0.5F;
     }
-    return weights;
+    trial_add_weights(program, weights, CHANNELS * CHANNELS);
+    free(weights);
 }
 
 static bool run_plain(const char *folder, trial *program, error_info *error) {
@@ -109,21 +109,19 @@ bool self_test_run(const char *folder, error_info *error) {
     trial_fill(source, count, 1);
     for (size_t i = 0; i < count; i++)
         expected[i] = source[(i + WIDTH) % count] - source[i] / 2;
-    uint16_t *weights = make_weights();
     variant_tensor tensors[] = {
         trial_tensor("source", false, CHANNELS, WIDTH),
         trial_tensor("mixed", true, CHANNELS, WIDTH),
     };
     trial program = {
-        .weights = weights,
-        .weight_count = CHANNELS * CHANNELS,
         .tensor_count = sizeof tensors / sizeof *tensors,
         .tensors = tensors,
         .values = {source, mixed},
     };
+    add_weights(&program);
     bool passed = run_plain(folder, &program, error) &&
                   trial_compare("the result", mixed, expected, count, error);
-    free(weights);
+    free(program.weight_file);
     free(source);
     return passed;
 }
@@ -132,7 +130,6 @@ bool self_test_against(const engine *reference, const char *folder, error_info *
     const size_t count = CHANNELS * RAGGED_WIDTH;
     float *values = allocate_array((RAGGED_INPUTS + 2 * RAGGED_OUTPUTS) * count, sizeof *values);
     trial_fill(values, RAGGED_INPUTS * count, 2);
-    uint16_t *weights = make_weights();
     variant_tensor tensors[] = {
         trial_tensor("source", false, CHANNELS, RAGGED_WIDTH),
         trial_tensor("other", false, CHANNELS, RAGGED_WIDTH),
@@ -143,11 +140,10 @@ bool self_test_against(const engine *reference, const char *folder, error_info *
     trial found = {
         .name = dialects[dialect].ragged_name,
         .text = dialects[dialect].ragged,
-        .weights = weights,
-        .weight_count = CHANNELS * CHANNELS,
         .tensor_count = sizeof tensors / sizeof *tensors,
         .tensors = tensors,
     };
+    add_weights(&found);
     trial expected = found;
     for (size_t i = 0; i < found.tensor_count; i++) {
         found.values[i] = values + i * count;
@@ -158,7 +154,7 @@ bool self_test_against(const engine *reference, const char *folder, error_info *
     for (size_t i = RAGGED_INPUTS; passed && i < found.tensor_count; i++)
         passed =
             trial_compare(tensors[i].symbol, found.values[i], expected.values[i], count, error);
-    free(weights);
+    free(found.weight_file);
     free(values);
     return passed;
 }

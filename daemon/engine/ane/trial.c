@@ -7,21 +7,46 @@
 #include "daemon/os/files.h"
 #include "daemon/os/memory.h"
 #include "import.pb-c.h"
+#include "proto/base/half.h"
 #include "proto/system/iosurface.h"
 
 #define TOLERANCE 0.01F
 
-/* The start of a weight file that holds one record. */
+/* A weight file is a header, then records that each have their data behind them. */
+enum {
+    WEIGHT_ALIGNMENT = 64
+};
+
 typedef struct {
     uint32_t record_count;
     uint32_t version;
-    uint8_t header_padding[56];
+} weight_header;
+
+typedef struct {
     uint32_t sentinel;
     uint32_t dtype;
     uint64_t bytes;
     uint64_t offset;
-    uint8_t record_padding[40];
-} weight_header;
+} weight_record;
+
+uint64_t trial_add_weights(trial *program, const float *values, size_t count) {
+    size_t start = program->weight_file ? program->weight_file_size : WEIGHT_ALIGNMENT;
+    weight_record record = {0xDEADBEEF, 1, count * sizeof(uint16_t), start + WEIGHT_ALIGNMENT};
+    size_t blocks = (record.offset + record.bytes + WEIGHT_ALIGNMENT - 1) / WEIGHT_ALIGNMENT;
+    char *file = allocate_array(blocks, WEIGHT_ALIGNMENT);
+    if (program->weight_file)
+        memcpy(file, program->weight_file, start);
+    weight_header *header = (weight_header *)file;
+    *header = (weight_header){header->record_count + 1, 2};
+    memcpy(file + start, &record, sizeof record);
+    uint16_t *halves = (uint16_t *)(file + record.offset);
+    for (size_t i = 0; i < count; i++)
+        halves[i] = half_from_double(values[i]);
+    free(program->weight_file);
+    program->weight_file = file;
+    program->weight_file_size = blocks * WEIGHT_ALIGNMENT;
+    return start;
+}
 
 variant_tensor trial_tensor(const char *symbol, bool is_output, size_t channels, size_t width) {
     variant_tensor tensor = {
@@ -56,25 +81,11 @@ static bool keep_file(const char *folder, const char *name, const void *bytes, s
 }
 
 static bool write_files(const char *variant_folder, const trial *program, error_info *error) {
-    weight_header header = {
-        .record_count = 1,
-        .version = 2,
-        .sentinel = 0xDEADBEEF,
-        .dtype = 1,
-        .bytes = program->weight_count * sizeof *program->weights,
-        .offset = sizeof header,
-    };
-    size_t size = sizeof header + header.bytes;
-    char *file = allocate(size);
-    memcpy(file, &header, sizeof header);
-    memcpy(file + sizeof header, program->weights, header.bytes);
     path_buffer folder;
     path_join(folder, variant_folder, VARIANT_PROGRAM_FOLDER);
-    bool written =
-        keep_file(folder, TRIAL_WEIGHT_FILE, file, size, error) &&
-        keep_file(folder, VARIANT_TEXT_FILE, program->text, strlen(program->text), error);
-    free(file);
-    return written;
+    return (!program->weight_file || keep_file(folder, TRIAL_WEIGHT_FILE, program->weight_file,
+                                               program->weight_file_size, error)) &&
+           keep_file(folder, VARIANT_TEXT_FILE, program->text, strlen(program->text), error);
 }
 
 static void transfer(const trial *program, size_t index, const tensor_layout *layout,

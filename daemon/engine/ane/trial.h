@@ -10,15 +10,17 @@ enum {
 #define TRIAL_WEIGHT_FILE "weights/weight.bin"
 
 typedef struct {
-    const char *name; /* Of its folder, and so its key in Apple's cache. */
-    const char *text; /* One function, `main`, whose ports are float16. */
-    /* The one record of its weight file, at offset 64. */
-    const uint16_t *weights;
-    size_t weight_count;
+    const char *name;  /* Of its folder, and so its key in Apple's cache. */
+    const char *text;  /* One function, `main`, whose ports are float16. */
+    char *weight_file; /* From trial_add_weights(), or NULL. The caller frees it. */
+    size_t weight_file_size;
     size_t tensor_count;
     variant_tensor *tensors;
     float *values[TRIAL_MAX_TENSORS]; /* Packed. Inputs are read and outputs written. */
 } trial;
+
+/* Adds a float16 record to its weight file, and returns the offset, which is 64 for the first. */
+uint64_t trial_add_weights(trial *program, const float *values, size_t count);
 
 /* A float16 port of shape [1, channels, 1, width]. */
 variant_tensor trial_tensor(const char *symbol, bool is_output, size_t channels, size_t width);
