@@ -10,6 +10,7 @@
 #include "daemon/broker/cache_thread.h"
 #include "daemon/broker/clients/app.h"
 #include "daemon/broker/clients/listener.h"
+#include "daemon/broker/detach.h"
 #include "daemon/cache/opening.h"
 #include "daemon/os/activation.h"
 #include "daemon/os/json.h"
@@ -41,27 +42,6 @@ static _Noreturn void fail(const error_info *error) {
     _exit(EXIT_FAILURE);
 }
 
-/* Returns, in the child alone, a descriptor to which it writes a byte once it is listening. */
-static int fork_away(void) {
-    int ends[2];
-    error_info error;
-    pid_t child = pipe(ends) == 0 ? fork() : -1;
-    if (child < 0) {
-        error_set_system(&error, "cannot detach");
-        fail(&error);
-    }
-    close(ends[child == 0 ? 0 : 1]);
-    char ready;
-    if (child > 0)
-        _exit(read(ends[0], &ready, 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
-    setsid();
-    return ends[1];
-}
-
-static bool announce(int parent) {
-    return write(parent, "", 1) == 1 && close(parent) == 0;
-}
-
 static bool another_answers(void) {
     int probe;
     error_info error;
@@ -83,23 +63,11 @@ static void await_places(cache *store, int activated, int parent) {
     while (!take_places(store, activated, &error)) {
         bool is_served = error.code == CODE_BUSY && activated < 0 && another_answers();
         if (is_served && parent >= 0)
-            _exit(announce(parent) ? EXIT_SUCCESS : EXIT_FAILURE);
+            _exit(detach_announce(parent) ? EXIT_SUCCESS : EXIT_FAILURE);
         if (is_served || error.code != CODE_BUSY || clock_now() > limit)
             fail(&error);
         nanosleep(&(struct timespec){.tv_nsec = RETRY_INTERVAL}, NULL);
     }
-}
-
-/* Lets go of the terminal or pipes, and the folder, of whoever started it. */
-static bool leave_parent(int parent, error_info *error) {
-    int nothing = open("/dev/null", O_RDWR);
-    if (nothing < 0 || chdir("/") != 0)
-        return FAIL_SYSTEM(error, "cannot detach");
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDOUT_FILENO);
-    close(nothing);
-    announce(parent);
-    return true;
 }
 
 static bool open_log(error_info *error) {
@@ -145,14 +113,17 @@ int main(int count, char **arguments) {
         return EXIT_SUCCESS;
     prepare_process();
     int activated = activation_socket();
-    int parent = settings.detach ? fork_away() : -1;
+    int parent = -1;
+    error_info error;
+    /* A service manager has put the daemon in the background already. */
+    if (settings.detach && activated < 0 && !detach_begin(arguments, &parent, &error))
+        fail(&error);
     uv_disable_stdio_inheritance();
     listener_adopt(activated);
     signal(SIGTERM, exit_now); /* Until the loop takes it over. */
     cache store;
     await_places(&store, activated, parent);
 
-    error_info error;
     broker.loop = uv_default_loop();
     if (!broker.loop)
         error_set_system(&error, "cannot create the event loop");
@@ -160,7 +131,7 @@ int main(int count, char **arguments) {
         fail(&error);
     cache_thread_start(&store);
     if (!broker_start(&error) || !open_log(&error) ||
-        (parent >= 0 && !leave_parent(parent, &error)))
+        (parent >= 0 && !detach_finish(parent, &error)))
         fail(&error);
     listener_start();
     log_write(LOG_LEVEL_INFO, "anebd " ANEB_RELEASE " is listening on %s, with the cache %s",
