@@ -1,5 +1,6 @@
 /* The bridge's calls. The process has one client, behind one lock. Callers know nothing of daemons,
  * so when one restarts, each kernel moves to the new session at its next eval. */
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +13,9 @@
 enum {
     HIGHEST_COMPILE_COUNT = 32,
     WORK_SLICE_NS = 1000000,
-    SHORTEST_PAUSE_NS = 50000,
-    LONGEST_PAUSE_NS = 5000000,
+    SHORT_PAUSE_NS = 50000,
+    LONG_PAUSE_NS = 2000000,
+    LONGEST_WAIT_MS = 1000,
 };
 
 struct ANEKernelHandle {
@@ -41,23 +43,32 @@ int ane_bridge_init(void) {
     return connected ? 0 : -1;
 }
 
-/* Lets go of the lock while the daemon compiles, so that other threads' evals go on. */
+static bool is_waiting(const aneb_job *job) {
+    return aneb_job_get_progress(job)->phase == ANEB_PHASE_COMPILING;
+}
+
+/* Lets go of the lock, so that other threads' evals go on, until the job may have something to do.
+ * A wake-up in vain was for another thread, and more are likely to follow. */
+static void await_news(const aneb_job *job, bool was_woken_in_vain) {
+    struct pollfd news = {.fd = is_waiting(job) ? aneb_descriptor(client) : -1, .events = POLLIN};
+    pthread_mutex_unlock(&lock);
+    if (news.fd < 0 || was_woken_in_vain)
+        nanosleep(&(struct timespec){.tv_nsec = was_woken_in_vain ? LONG_PAUSE_NS : SHORT_PAUSE_NS},
+                  NULL);
+    if (news.fd >= 0)
+        poll(&news, 1, LONGEST_WAIT_MS); /* Limited, as another thread may replace the client. */
+    pthread_mutex_lock(&lock);
+}
+
 static bool load(const aneb_source *source, aneb_model **out) {
     aneb_job *job = NULL;
     if (!succeeded(aneb_load_begin(client, source, NULL, &job)))
         return false;
-    struct timespec pause = {.tv_nsec = SHORTEST_PAUSE_NS};
     aneb_status status = aneb_job_step(job, WORK_SLICE_NS);
-    while (status == ANEB_AGAIN) {
-        pthread_mutex_unlock(&lock);
-        nanosleep(&pause, NULL);
-        pthread_mutex_lock(&lock);
-        bool is_waiting = aneb_job_get_progress(job)->phase == ANEB_PHASE_COMPILING;
-        if (!is_waiting)
-            pause.tv_nsec = SHORTEST_PAUSE_NS;
-        else if (pause.tv_nsec < LONGEST_PAUSE_NS)
-            pause.tv_nsec += pause.tv_nsec / 4;
-        status = aneb_job_step(job, is_waiting ? 0 : WORK_SLICE_NS);
+    for (bool was_waiting = false; status == ANEB_AGAIN;) {
+        await_news(job, was_waiting && is_waiting(job));
+        was_waiting = is_waiting(job);
+        status = aneb_job_step(job, was_waiting ? 0 : WORK_SLICE_NS);
     }
     *out = aneb_job_take_model(job);
     aneb_job_free(job);
