@@ -26,6 +26,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "cpu_only: no device matters, or only the CPU can run it")
     config.addinivalue_line("markers", "ane_only: about the ane engine")
     config.addinivalue_line("markers", "linux_only: needs /proc or the like")
+    config.addinivalue_line("markers", "own_socket: the daemon makes its socket, launchd or not")
 
 
 def applies(item, device):
@@ -57,9 +58,11 @@ def home():
 
 
 @pytest.fixture
-def unstarted(home, device, monkeypatch):
+def unstarted(home, device, monkeypatch, request):
     """A daemon for the test to start, with options of its own or through a client."""
     daemon = Daemon(home, device)
+    if request.node.get_closest_marker("own_socket"):
+        daemon.gets_its_socket = False
     for name, value in daemon.places.items():
         monkeypatch.setenv(name, value)
     yield daemon

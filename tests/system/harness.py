@@ -1,16 +1,21 @@
 """A daemon with a socket and a cache of its own, and ways to watch it."""
 
+import contextlib
 import json
 import os
 import re
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import wire
 
 ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "tests" / "mac"))
+import launchd  # noqa: E402
+
 BUILD = Path(os.environ.get("ANEB_BUILD_DIR", ROOT / "build")).resolve()
 BIN = BUILD / "bin"
 CORPUS = ROOT.parent / "shared" / "corpus"
@@ -70,6 +75,7 @@ class Daemon:
         }
         self.env = {**os.environ, **self.places}
         self.process = None
+        self.gets_its_socket = launchd.is_present()
         self._sessions = []
 
     @property
@@ -77,8 +83,11 @@ class Daemon:
         return self.process.pid
 
     def spawn(self, *options, env=None, program=BIN / "anebd", **popen):
-        with self.log.open("ab") as log:
+        with self.log.open("ab") as log, contextlib.ExitStack() as stack:
             command = [program, *map(str, options)]
+            if self.gets_its_socket and Path(program).name == "anebd":
+                command = ["sh", "-c", launchd.ACTIVATE, *command]
+                popen["stdin"] = stack.enter_context(launchd.listener(self.socket))
             self.process = subprocess.Popen(
                 command, env={**self.env, **(env or {})}, stderr=log, **popen
             )

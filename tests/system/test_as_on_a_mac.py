@@ -4,8 +4,8 @@ import json
 import os
 import resource
 import shutil
-import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from binding import SANITIZED
@@ -17,6 +17,7 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can play la
 needs_preload = pytest.mark.skipif(SANITIZED is not None, reason="a sanitizer must be loaded first")
 
 NOBODY = 65534
+FORKED_WITHOUT_EXEC = 0x40
 QUIRKS = {"LD_PRELOAD": str(BUILD / "tests/lib/libmac_quirks.so")}
 
 
@@ -25,13 +26,10 @@ def as_user(unstarted, home):
     """Runs `aneb` as a user whose daemon got its socket from root."""
     programs = shutil.copytree(BIN, home / "bin")
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": home}
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(unstarted.socket))
-        listener.listen()
-        for path in (home, unstarted.socket):
-            os.chown(path, NOBODY, NOBODY)
-        script = 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$0" 3<&0 </dev/null'
-        unstarted.spawn("-c", script, programs / "anebd", program="sh", stdin=listener, **user)
+    unstarted.gets_its_socket = True
+    os.chown(home, NOBODY, NOBODY)
+    unstarted.spawn(program=programs / "anebd", **user)
+    os.chown(unstarted.socket, NOBODY, NOBODY)
 
     def run(*arguments):
         how = {"env": unstarted.env, "capture_output": True, "text": True, "timeout": PATIENCE}
@@ -63,6 +61,27 @@ def test_roots_socket_is_not_trusted_through_anothers_link(as_user, home):
     (home / "link").symlink_to(home)
     os.lchown(home / "link", 1, 1)
     assert "only you can write" in as_user("status", "--socket", home / "link/s").stderr
+
+
+def start_by_a_client(daemon, *wrapper):
+    command = [*wrapper, BIN / "aneb", "cache", "ls"]
+    subprocess.run(command, env=daemon.env, check=True, capture_output=True, timeout=PATIENCE)
+    return daemon.status()["pid"]
+
+
+def test_a_detached_daemon_is_a_new_program_and_not_a_fork(unstarted):
+    pid = start_by_a_client(unstarted)
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    assert not int(fields[6]) & FORKED_WITHOUT_EXEC
+    assert os.getsid(pid) == pid
+
+
+def test_a_background_app_does_not_pass_its_priority_on_to_the_daemon(unstarted):
+    pid = start_by_a_client(unstarted, "nice", "-n", "19", "chrt", "--batch", "0", "ionice", "-c3")
+    assert os.sched_getscheduler(pid) == os.SCHED_OTHER
+    assert "idle" not in subprocess.check_output(["ionice", "-p", str(pid)], text=True)
+    is_still_low = os.getpriority(os.PRIO_PROCESS, pid) > 0  # Undoing that takes a privilege.
+    assert ("aneb service install" in (unstarted.cache / "anebd.log").read_text()) == is_still_low
 
 
 @needs_preload

@@ -9,6 +9,7 @@ from bridge import Bridge, sizes
 from harness import wait_until
 from numpy.testing import assert_array_equal
 from programs import SHAPE, adder, mixed, mixer, small_integers, tensor, text, weight_file
+from wire import name_of
 
 pytestmark = pytest.mark.skipif(not LOADABLE, reason=NOT_LOADABLE)
 
@@ -28,6 +29,12 @@ def compile_plain(bridge, source, inputs=(X.nbytes,), outputs=(X.nbytes,), weigh
     return bridge.compile(
         source + b"not part", len(source), *blob, *sizes(*inputs), *sizes(*outputs)
     )
+
+
+def device_of(daemon, files):
+    """Where the bridge puts a program: it asks for `auto`, whichever device is under test."""
+    with daemon.connect() as session:
+        return name_of("Device", session.load(files, device="auto").device)
 
 
 def evaluate(bridge, kernel):
@@ -58,7 +65,7 @@ def test_indices_and_strides_are_the_devices(bridge, daemon):
     kind = tensor((1, 2, 1, 21))
     statements = [f"{kind} q = sub(x = a, y = b)", f"{kind} p = add(x = a, y = b)"]
     # The stand-in pads rows to 64 bytes, and numbers symbols against their written order.
-    on_ane = daemon.device == "ane"
+    on_ane = device_of(daemon, adder()) == "ane"
     inputs, outputs = (f"{kind} a, {kind} b", "p, q") if on_ane else (f"{kind} b, {kind} a", "q, p")
     source = text(inputs, statements, outputs).encode()
     kernel = compile_plain(bridge, source, (128, 128), (128, 128))
@@ -113,7 +120,7 @@ def test_the_compile_count_never_nears_the_old_limit(bridge):
 
 
 @pytest.mark.cpu_only
-def test_transposed_and_int8_blobs(bridge):
+def test_transposed_and_int8_blobs(bridge, daemon):
     matrix = np.float32([[1, -2, 3], [-254, 0.9, 100]])
     assert bridge.blob(bridge.build_weight_blob_transposed, matrix) == weight_file(matrix.T)
     scale = ctypes.c_float()
@@ -131,6 +138,7 @@ def test_transposed_and_int8_blobs(bridge):
     ]
     source = text("tensor<fp16, [2, 3]> x", statements, "y").encode()
     kernel = compile_plain(bridge, source, weights=blob)
+    on_ane = device_of(daemon, {"model.mil": source, "weights/weight.bin": blob}) == "ane"
     assert bridge.eval(kernel)
-    assert_array_equal(bridge.read(kernel, 0, (2, 3)), quantized)
+    assert_array_equal(bridge.read(kernel, 0, (2, 32 if on_ane else 3))[:, :3], quantized)
     bridge.free(kernel)

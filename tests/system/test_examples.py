@@ -22,6 +22,11 @@ def python_example(name, *arguments):
     return output_of(sys.executable, ROOT / "client/examples" / name, *arguments)
 
 
+def total(daemon, counter):
+    """The examples ask for `auto`, which is the ANE on a Mac even in the run for the CPU."""
+    return sum(device[counter] for device in daemon.status()["devices"])
+
+
 def test_stream_feeds_its_state_back(daemon):
     frames = np.random.default_rng(0).uniform(-1, 1, (20, 512)).astype(np.float32)
     frames[10:] = 0
@@ -31,7 +36,7 @@ def test_stream_feeds_its_state_back(daemon):
     printed = output_of(BUILD / "tests/bin/example_stream", input=frames.tobytes())
     levels = [float(line.split()[-1]) for line in printed.splitlines()]
     np.testing.assert_allclose(levels, expected[1:], atol=0.002)
-    assert daemon.device_status()["evals"] == len(frames)
+    assert total(daemon, "evals") == len(frames)
 
 
 @needs_python
@@ -40,7 +45,7 @@ def test_training_matches_numpy_and_compiles_twice(daemon):
     losses = [float(loss) for loss in re.findall(r"loss ([\d.]+)", printed)]
     assert losses[-1] < losses[0] / 10
     assert max(float(gap) for gap in re.findall(r"within ([\d.]+)%", printed)) < 2
-    assert daemon.device_status()["compiles"] == 2
+    assert total(daemon, "compiles") == 2
 
 
 @needs_python

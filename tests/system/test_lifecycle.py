@@ -19,6 +19,7 @@ def anebd(daemon, *options):
     return subprocess.run(command, env=daemon.env, capture_output=True, text=True, timeout=PATIENCE)
 
 
+@pytest.mark.own_socket
 def test_the_socket_and_the_cache_are_private(daemon):
     assert stat.S_IMODE(daemon.socket.stat().st_mode) == 0o600
     assert stat.S_IMODE(daemon.cache.stat().st_mode) == 0o700
@@ -45,6 +46,7 @@ def test_a_second_daemon_says_so_and_leaves_the_first_alone(daemon, home):
     assert daemon.status()["pid"] == daemon.pid
 
 
+@pytest.mark.own_socket
 def test_a_stale_socket_is_replaced_but_a_file_is_not(daemon):
     daemon.kill()
     assert daemon.socket.exists()
@@ -74,6 +76,7 @@ def test_a_flag_overrides_its_variable(unstarted):
     assert (settings["cache-bytes"], settings["max-clients"]) == (3 << 29, 9)
 
 
+@pytest.mark.own_socket
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_no_client_hangs_and_no_child_is_left_when_the_daemon_goes(daemon, ending):
     session = daemon.connect()

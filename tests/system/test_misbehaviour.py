@@ -177,7 +177,8 @@ class RawLane:
         model = self.session.load(adder())
         self.plan, _ = self.session.bind(model)
         self.session.call(open_lane={"device": model.device, "layout_version": 1})
-        self.memory = mmap.mmap(self.session.descriptors[0], 0)
+        memory = self.session.descriptors[0]  # A Mac maps shared memory only at a given size.
+        self.memory = mmap.mmap(memory, os.fstat(memory).st_size)
 
     def publish(self, submitted):
         struct.pack_into("I", self.memory, SUBMITTED, submitted)

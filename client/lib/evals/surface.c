@@ -21,7 +21,10 @@ static bool map(aneb_surface *surface, const pending_call *call, error_info *err
     if (is_shm)
         return shm_map(call->received.descriptors[0], wire->bytes, &surface->base, error);
     if (!iosurface_lookup(wire->iosurface_id, &surface->shared, error))
-        return false;
+        return FAIL(error, CODE_NO_MEMORY,
+                    "this process cannot map IOSurface %u; free some memory, or in a sandbox use "
+                    "surfaces of the shm kind",
+                    wire->iosurface_id);
     surface->base = surface->shared.base;
     return true;
 }
