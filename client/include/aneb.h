@@ -69,7 +69,7 @@ typedef enum {
     ANEB_QUARANTINED = 17,   /* The program crashed or hung the device twice. */
     ANEB_TIMEOUT = 18,       /* A time limit of the daemon's passed. */
     ANEB_EXPIRED = 19,       /* The eval's deadline passed before it started. It wrote nothing. */
-    ANEB_CANCELLED = 20,     /* The eval was cancelled before it started. It wrote nothing. */
+    ANEB_CANCELLED = 20,     /* The eval was cancelled in time. It wrote nothing. */
     ANEB_LOST = 21,          /* The worker died during the eval. What it wrote is undefined. */
     ANEB_INTERNAL = 22,
     ANEB_STATUS_MAX = 0x7fffffff /* Leaves room for later ones. */
@@ -483,7 +483,8 @@ ANEB_API aneb_status aneb_poll(aneb_client *client, aneb_completion *out);
 /* The same, but waits up to `timeout_ns`. With no eval outstanding it returns ANEB_NOT_FOUND. */
 ANEB_API aneb_status aneb_wait(aneb_client *client, int64_t timeout_ns, aneb_completion *out);
 
-/* Cancels the evals with this tag that have not started. Either way, each gets its completion.
+/* Cancels the evals with this tag that have not started, and those that can still be stopped with
+ * nothing written: between ops on the CPU, or between parts. Either way, each gets its completion.
  * Returns ANEB_NOT_FOUND if none with the tag is outstanding. */
 ANEB_API aneb_status aneb_cancel(aneb_client *client, uint64_t tag);
 

@@ -68,7 +68,7 @@ static const setting table[] = {
     {"disk-floor", &settings.disk_floor, BYTES, "256M", "evict to keep this much disk free", 0, 0},
     {"load-slots", &settings.load_slots, COUNT, "0", "loaded programs; 0: device's own", 0, 1e6},
     {"load-bytes", &settings.load_bytes, BYTES, "8G", "memory for a device's programs", 0, 0},
-    {"eval-timeout", &settings.eval_timeout, SECONDS, "30", "for one step of an eval", 0.01, 0},
+    {"eval-timeout", &settings.eval_timeout, SECONDS, "30", "for an ANE part or a CPU op", 0.01, 0},
     {"compile-timeout", &settings.compile_timeout, SECONDS, "900", "for a compile or load", 0.01, 0},
     {"compile-pause", &settings.compile_pause, SECONDS, "2", "most wait after failed compiles", 0, 0},
     {"import-timeout", &settings.import_timeout, SECONDS, "300", "for importing a model", 0.001, 0},

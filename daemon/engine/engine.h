@@ -1,9 +1,10 @@
-/* The table through which a worker drives a device. A process opens one engine.
+/* The table through which a worker drives a device. A process opens each engine once.
  *
  * Threads: open() runs first, on the main thread. After that, compile() runs on one thread; load(),
- * unload() and purge() on a second; and bind() and eval() on `concurrency` others, all at once.
- * unbind() may run on any. One binding is never in two calls at a time, a program has no bindings
- * when it is unloaded, and one variant is never in two of compile(), load() and purge(). */
+ * unload() and purge() on a second; and bind() and evals on `concurrency` others, all at once.
+ * unbind() and abandon() may run on any. One binding is never in two calls at a time, a program has
+ * no bindings when it is unloaded, and one variant is never in two of compile(), load() and
+ * purge(). */
 #pragma once
 
 #include "daemon/engine/variant.h"
@@ -18,6 +19,7 @@ typedef struct {
     char target[32];      /* ane: the chip's generation and the OS, such as "m3-macos15". */
     bool is_standin;      /* The framework is not Apple's. */
     bool needs_iosurface; /* Every buffer must be an IOSurface. */
+    bool has_cpu_parts;   /* One CPU part of a split may run beside the device's evals. */
     unsigned concurrency; /* Evals that may be inside the engine at once: 1 or 2. */
     unsigned load_slots;  /* Programs to keep loaded, unless a setting says otherwise. */
 } engine_info;
@@ -44,6 +46,18 @@ typedef struct {
     void *iosurface; /* An IOSurfaceRef, or NULL. */
 } engine_buffer;
 
+/* An eval that is made in stretches. Zero it before the first. */
+typedef struct {
+    /* Asked between ops, after every 50 µs or so of work. NULL never pauses. */
+    bool (*should_pause)(void *context);
+    void *context;
+
+    size_t part;      /* The one that the next stretch belongs to. */
+    bool is_paused;   /* In the middle of that part. */
+    bool has_written; /* To any output. */
+    bool is_done;
+} engine_run;
+
 typedef struct {
     const char *name;
 
@@ -66,6 +80,9 @@ typedef struct {
     /* Indices are into source->functions and that function's tensors. */
     engine_tensor (*tensor)(const engine_program *program, size_t function, size_t tensor);
 
+    /* Tensor memory that each binding of a function takes of its own. Only a split's does. */
+    uint64_t (*binding_bytes)(const engine_program *program, size_t function);
+
     /* Takes one buffer a tensor, laid out as tensor() says; the array itself is not kept. No output
      * overlaps another buffer. */
     bool (*bind)(engine_program *program, size_t function, const engine_buffer *buffers,
@@ -74,6 +91,11 @@ typedef struct {
     /* Blocks until the outputs are written, and never writes inputs, which a client may be changing
      * meanwhile. CODE_NOT_FOUND means that the device has forgotten the load and ran nothing. */
     bool (*eval)(engine_binding *binding, error_info *error);
+
+    /* For an engine that can stop on the way, else NULL: the same, but only as far as a pause or
+     * the end of a part. An eval that is neither done nor failed must go on, or be abandoned. */
+    bool (*advance)(engine_binding *binding, engine_run *run, error_info *error);
+    void (*abandon)(engine_binding *binding);
 
     void (*unbind)(engine_binding *binding);
     void (*unload)(engine_program *program);

@@ -1,9 +1,9 @@
 #include "daemon/engine/variant.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/os/files.h"
 #include "daemon/os/memory.h"
 #include "import.pb-c.h"
 #include "proto/port.h"
@@ -33,11 +33,34 @@ static bool list_tensors(const Aneb__VariantFunction *described, variant_functio
     return true;
 }
 
+static bool list_parts(const Aneb__VariantDescription *description, size_t index,
+                       variant_function *function) {
+    const Aneb__VariantFunction *described = description->functions[index];
+    if (description->n_programs == 0) {
+        function->part_count = 1;
+        function->parts = copy_bytes(&(variant_part){.function = index}, sizeof(variant_part));
+        return true;
+    }
+    function->parts = allocate_array(described->n_parts, sizeof *function->parts);
+    for (size_t i = 0; i < described->n_parts; i++) {
+        const Aneb__VariantPart *part = described->parts[i];
+        if (part->program >= description->n_programs)
+            return false;
+        function->parts[function->part_count++] = (variant_part){
+            .program = part->program,
+            .function = part->function,
+            .is_on_cpu = description->programs[part->program] == ANEB__DEVICE__DEVICE_CPU,
+        };
+    }
+    return function->part_count > 0;
+}
+
 static bool list_functions(variant *source) {
     source->function_count = source->description->n_functions;
     source->functions = allocate_array(source->function_count, sizeof *source->functions);
     for (size_t i = 0; i < source->function_count; i++) {
-        if (!list_tensors(source->description->functions[i], &source->functions[i]))
+        if (!list_tensors(source->description->functions[i], &source->functions[i]) ||
+            !list_parts(source->description, i, &source->functions[i]))
             return false;
     }
     return true;
@@ -68,9 +91,17 @@ size_t variant_tensor_count(const variant *source) {
     return count;
 }
 
+const char *variant_program_folder(path_buffer out, const char *folder, size_t program) {
+    char name[sizeof VARIANT_PARTS_FOLDER "/18446744073709551615"];
+    snprintf(name, sizeof name, VARIANT_PARTS_FOLDER "/%zu", program);
+    return path_join(out, folder, name);
+}
+
 void variant_close(variant *source) {
-    for (size_t i = 0; i < source->function_count; i++)
+    for (size_t i = 0; i < source->function_count; i++) {
         free(source->functions[i].tensors);
+        free(source->functions[i].parts);
+    }
     free(source->functions);
     free(source->folder);
     if (source->description)

@@ -6,15 +6,20 @@
  *                    ports are the program's sole use of float32
  *   cpu/, ane/       made and owned by that engine
  *
+ * A split has no program of its own. Its parts are functions of the programs in
+ *
+ *   parts/0, ...     each laid out as a variant that is no split
+ *
  * Nothing that the importer wrote ever changes or moves: Apple's cache goes by path and date. */
 #pragma once
 
-#include "proto/base/error.h"
+#include "daemon/os/files.h"
 #include "proto/base/tensor.h"
 
 #define VARIANT_DESCRIPTION_FILE "description.pb"
 #define VARIANT_PROGRAM_FOLDER "program"
 #define VARIANT_HALF_FOLDER "half"
+#define VARIANT_PARTS_FOLDER "parts"
 #define VARIANT_TEXT_FILE "model.mil"
 
 /* An input or output of a function in the normalised text. A written state is one of each. */
@@ -26,9 +31,17 @@ typedef struct {
 } variant_tensor;
 
 typedef struct {
+    size_t program;
+    size_t function; /* Of that program. */
+    bool is_on_cpu;  /* In a split, whose other parts are on the ANE. */
+} variant_part;
+
+typedef struct {
     const char *name;
     size_t tensor_count;
     variant_tensor *tensors;
+    size_t part_count; /* In a variant that is no split, one: the function itself, in program 0. */
+    variant_part *parts;
 } variant_function;
 
 typedef struct {
@@ -43,6 +56,9 @@ bool variant_open(const char *folder, variant *out, error_info *error);
 
 /* In all its functions together. */
 size_t variant_tensor_count(const variant *source);
+
+/* The folder of a split's program. */
+const char *variant_program_folder(path_buffer out, const char *folder, size_t program);
 
 /* Safe on a zeroed variant. */
 void variant_close(variant *source);

@@ -21,10 +21,11 @@ enum {
     BOARD_NAME_SIZE = 48,
 };
 
-/* The worker's threads that call the engine. */
+/* What the worker's threads can be in the engine for, all at once. */
 typedef enum {
     POST_FIRST_EVAL,
     POST_SECOND_EVAL,
+    POST_CPU_PART, /* Of a split model. It takes none of the device's time. */
     POST_LOAD,
     POST_COMPILE,
     POST_COUNT
@@ -33,7 +34,8 @@ typedef enum {
 typedef _Atomic int64_t board_number;
 
 typedef struct {
-    board_number since; /* 0 while the thread is not in the engine. */
+    /* 0 while no thread is in the engine. An eval that pauses leaves, so this shows progress. */
+    board_number since;
     board_number program;
     board_number app;
     board_number is_unproven; /* The program has yet to finish an eval in this worker. */
@@ -64,7 +66,8 @@ typedef struct {
     int64_t start;
     int64_t duration;
     uint32_t app;
-    uint16_t kind; /* A TraceKind. */
+    uint8_t kind; /* A TraceKind. */
+    bool is_cpu_part;
     uint16_t code;
     char program[BOARD_NAME_SIZE];
 } board_event;

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "daemon/engine/split/engine.h"
 #include "daemon/os/log.h"
 #include "daemon/os/process.h"
 #include "daemon/os/seal.h"
@@ -72,26 +73,19 @@ static program *choose(int64_t now, int64_t *retry_at) {
     return best;
 }
 
+static void purge_later(const char *folder) {
+    worker_lock();
+    loader_purge(0, folder);
+    worker_unlock();
+}
+
 /* A compile that an eval asked for can outlast the last handle, and so the variant's eviction. */
-static void undo_if_evicted(const program *subject, const char *engine_folder) {
+static void undo_if_evicted(const program *subject) {
     char seal_path[PATH_MAX + sizeof SEAL_SUFFIX];
     snprintf(seal_path, sizeof seal_path, "%s" SEAL_SUFFIX, subject->folder);
     if (access(seal_path, F_OK) == 0 || errno != ENOENT)
         return;
-    seal_remove_folder(engine_folder);
-    rmdir(subject->folder); /* Which spares a new import. */
-    worker_lock();
-    loader_purge(0, subject->folder);
-    worker_unlock();
-}
-
-static bool compile_and_seal(const program *subject, error_info *error) {
-    path_buffer folder;
-    program_engine_folder(subject, folder);
-    bool compiled = folder_create(folder, error) &&
-                    worker.engine->compile(&subject->source, error) && seal_create(folder, error);
-    undo_if_evicted(subject, folder);
-    return compiled;
+    split_discard_compiled(&subject->source, purge_later); /* Which spares a new import. */
 }
 
 static bool check_bar(uint32_t app, int64_t now, error_info *error) {
@@ -117,7 +111,8 @@ static void compile(program *subject) {
     records[app].served_at = start;
     report_enter(POST_COMPILE, subject, app, start);
     worker_unlock();
-    bool compiled = compile_and_seal(subject, &error);
+    bool compiled = worker.engine->compile(&subject->source, &error);
+    undo_if_evicted(subject);
     int64_t end = clock_now();
     log_write(LOG_LEVEL_INFO, "%s %s in %.3f s", compiled ? "compiled" : "failed to compile",
               subject->name, (double)(end - start) / SECOND);

@@ -19,6 +19,8 @@
 #define LOAD_WAIT_INTERVAL (5 * MILLISECOND)
 /* A client that has been coming straight back is worth spinning for while it wakes up. */
 #define PROMPT_CLIENT_SPIN (200 * MICROSECOND)
+/* How often a thread that computes looks up from its work, to see who else has come. */
+#define LOOKOUT_INTERVAL MILLISECOND
 
 enum {
     OWN_DOORBELL_KEY = 0
@@ -27,12 +29,19 @@ enum {
 static struct {
     int own_doorbell[2];
     _Atomic uint32_t sleeps;
-    pthread_cond_t second_eval;
-    unsigned active_threads;
     int64_t doorbells_checked_at;
-    spinner spinner;
     bool is_retiring;
-} dispatch = {.second_eval = PTHREAD_COND_INITIALIZER};
+
+    /* Of the threads with nothing to run, one may spin and one may poll. The rest stand by. */
+    bool is_spinning;
+    bool is_polling;
+    int64_t polling_until;
+    unsigned standing_by;
+    pthread_cond_t called;
+    spinner spinner;
+
+    bool any_awaits_load; /* At the last survey. */
+} dispatch = {.called = PTHREAD_COND_INITIALIZER};
 
 void dispatch_wake(void) {
     lane_wake(&dispatch.sleeps, dispatch.own_doorbell[1]);
@@ -50,10 +59,10 @@ bool dispatch_is_retiring(void) {
 static void answer_doorbells(const uint64_t *keys, int count, int64_t now) {
     dispatch.doorbells_checked_at = now;
     for (int i = 0; i < count; i++) {
-        if (keys[i] == OWN_DOORBELL_KEY)
-            lane_drain(dispatch.own_doorbell[0]);
-        else
+        if (keys[i] != OWN_DOORBELL_KEY)
             lane_answer((uint32_t)keys[i], now);
+        else if (!dispatch.is_polling) /* Or the ring is for the thread that is. */
+            lane_drain(dispatch.own_doorbell[0]);
     }
 }
 
@@ -65,55 +74,54 @@ static void check_doorbells(int64_t now) {
     answer_doorbells(keys, poller_wait(worker.doorbells, 0, keys), now);
 }
 
-/* Returns whether any lane waits for a load. */
-static bool survey_lanes(int64_t now) {
-    bool any_awaits_load = false;
-    check_doorbells(now);
-    FOR_EACH (lane, queue, &worker.awake_lanes, awake_link) {
-        lane_status status = lane_survey(queue, now);
-        any_awaits_load |= status == LANE_AWAITS_LOAD;
-        if (status == LANE_EMPTY && now - queue->active_at > LANE_PATIENCE)
-            lane_sleep(queue);
-    }
-    usage_count_waits();
-    return any_awaits_load;
-}
-
 /* A retiring worker finishes plans that are under way, unless they would need a load. */
 static void keep_only_started_evals(void) {
     FOR_EACH (lane, queue, &worker.awake_lanes, awake_link) {
-        if (queue->flow.state != FLOW_RUNNING && !queue->eval.has_started)
-            scheduler_withdraw(&worker.scheduler, &queue->flow);
+        if (!queue->eval.has_started)
+            lane_withdraw(queue);
     }
     /* A flow that is only expected, whose lane may be asleep, will never wake this thread. */
-    FOR_EACH (scheduler_flow, flow, &worker.scheduler.contenders, link) {
-        if (flow->state != FLOW_EXPECTED)
-            return;
+    for (work_track track = 0; track < TRACK_COUNT; track++) {
+        FOR_EACH (scheduler_flow, flow, &worker.schedulers[track].contenders, link) {
+            if (flow->state != FLOW_EXPECTED)
+                return;
+        }
     }
     _exit(EXIT_RETIRED);
 }
 
-static void call_second_thread(int64_t now) {
-    int64_t retry_at;
-    if (worker.scheduler.contenders.count > 1 &&
-        dispatch.active_threads < worker.device.concurrency &&
-        scheduler_pick(&worker.scheduler, now, &retry_at))
-        pthread_cond_signal(&dispatch.second_eval);
+static void survey_lanes(int64_t now) {
+    dispatch.any_awaits_load = false;
+    check_doorbells(now);
+    FOR_EACH (lane, queue, &worker.awake_lanes, awake_link) {
+        lane_status status = lane_survey(queue, now);
+        dispatch.any_awaits_load |= status == LANE_AWAITS_LOAD;
+        if (status == LANE_EMPTY && now - queue->active_at > LANE_PATIENCE)
+            lane_sleep(queue);
+    }
+    usage_count_waits();
+    if (dispatch.is_retiring)
+        keep_only_started_evals();
 }
 
-/* Returns the time at which the step ended. */
-static int64_t run_step(board_post post, lane *queue, int64_t now) {
-    step *work = lane_begin_step(queue, now);
-    call_second_thread(now);
-    report_enter(post, work->program, queue->owner.app, now);
-    worker_unlock();
-    error_info error;
-    bool succeeded = step_run(work, &error);
-    worker_lock();
-    now = clock_now();
-    report_leave(post);
-    lane_end_step(queue, succeeded ? NULL : &error, now);
-    return now;
+static bool has_room(work_track track) {
+    const scheduler *policy = &worker.schedulers[track];
+    unsigned room = track == TRACK_DEVICE ? worker.device.concurrency : 1;
+    return policy->running_count < room && policy->contenders.count > policy->running_count;
+}
+
+/* The lane to run now, or NULL. With NULL, ask again by *retry_at, or when anything changes. */
+static lane *pick(int64_t now, int64_t *retry_at) {
+    *retry_at = dispatch.any_awaits_load ? now + LOAD_WAIT_INTERVAL : NEVER;
+    for (work_track track = 0; track < TRACK_COUNT; track++) {
+        int64_t held_until = NEVER;
+        scheduler_flow *flow =
+            has_room(track) ? scheduler_pick(&worker.schedulers[track], now, &held_until) : NULL;
+        if (flow)
+            return flow->owner;
+        *retry_at = held_until < *retry_at ? held_until : *retry_at;
+    }
+    return NULL;
 }
 
 static bool put_lanes_to_sleep(void) {
@@ -125,70 +133,143 @@ static bool put_lanes_to_sleep(void) {
     return all_asleep;
 }
 
-static void sleep_until(int64_t until, int64_t now) {
+/* While the device runs, a newcomer could only wait, and is found when it ends. That does not hold
+ * for one that may begin with a CPU part. */
+static bool needs_watch(void) {
+    return worker.programs_with_cpu_parts > 0 || worker.schedulers[TRACK_DEVICE].running_count == 0;
+}
+
+/* Makes sure that the thread that polls will wake for a new eval, and by `retry_at`. */
+static void brief_poller(int64_t retry_at) {
+    if (retry_at < dispatch.polling_until || !put_lanes_to_sleep())
+        dispatch_wake();
+}
+
+/* For a thread that is about to work: has another take whatever else can run, or keep watch. */
+static void leave_the_rest(int64_t now) {
+    if (dispatch.is_spinning || (dispatch.standing_by == 0 && !dispatch.is_polling))
+        return;
+    int64_t retry_at;
+    bool has_work = pick(now, &retry_at) != NULL;
+    if (!has_work && !needs_watch())
+        return;
+    if (!dispatch.is_polling || (has_work && dispatch.standing_by > 0))
+        pthread_cond_signal(&dispatch.called);
+    else
+        brief_poller(has_work ? now : retry_at);
+}
+
+typedef struct {
+    lane *queue;
+    int64_t looked_at;
+} stretch;
+
+/* Runs between the ops of a part on the CPU. Other lanes' deadlines and cancellations are served
+ * here, whether or not it pauses. */
+static bool should_pause(void *context) {
+    stretch *current = context;
+    if (clock_now() - current->looked_at < LOOKOUT_INTERVAL)
+        return false;
+    worker_lock();
+    int64_t now = current->looked_at = clock_now();
+    survey_lanes(now);
+    leave_the_rest(now);
+    bool must_pause = lane_should_pause(current->queue, now);
+    worker_unlock();
+    return must_pause;
+}
+
+static board_post free_post(work_track track) {
+    if (track == TRACK_CPU_PARTS)
+        return POST_CPU_PART;
+    bool is_taken = board_get(&worker.board->activities[POST_FIRST_EVAL].since) != 0;
+    return is_taken ? POST_SECOND_EVAL : POST_FIRST_EVAL;
+}
+
+/* Returns the time at which it ended. */
+static int64_t run_stretch(lane *queue, int64_t now) {
+    lane_begin_stretch(queue, now);
+    board_post post = free_post(queue->track);
+    report_enter(post, eval_program(&queue->eval), queue->owner.app, now);
+    leave_the_rest(now);
+    worker_unlock();
+    error_info error;
+    bool succeeded = eval_run(&queue->eval, should_pause, &(stretch){queue, now}, &error);
+    worker_lock();
+    now = clock_now();
+    report_leave(post);
+    lane_end_stretch(queue, succeeded ? NULL : &error, now);
+    return now;
+}
+
+static void poll_until(int64_t until, int64_t now) {
     if (!put_lanes_to_sleep())
         return;
+    dispatch.is_polling = true;
+    dispatch.polling_until = until;
     atomic_store(&dispatch.sleeps, 1);
     worker_unlock();
     uint64_t keys[POLLER_BATCH];
     int count = poller_wait(worker.doorbells, until == NEVER ? NEVER : until - now, keys);
     worker_lock();
     atomic_store(&dispatch.sleeps, 0);
+    dispatch.is_polling = false;
     answer_doorbells(keys, count, clock_now());
 }
 
-/* Leaves the watch to the other thread, which is in the engine or keeping it already. */
 static void stand_by(void) {
-    dispatch.active_threads--;
-    dispatch_wake();
-    pthread_cond_wait(&dispatch.second_eval, &worker.lock);
-    dispatch.active_threads++;
+    dispatch.standing_by++;
+    pthread_cond_wait(&dispatch.called, &worker.lock);
+    dispatch.standing_by--;
 }
 
 /* Returns whether it spun, and may do so again. */
 static bool spin(int64_t now) {
+    dispatch.is_spinning = true;
     worker_unlock();
     bool may_go_on = spinner_yield(&dispatch.spinner, &now);
     worker_lock();
+    dispatch.is_spinning = false;
     return may_go_on;
 }
 
-static void *run_evals(void *post) {
+static void rest(int64_t *spin_until, int64_t retry_at, int64_t now) {
+    if (dispatch.is_spinning || !needs_watch()) {
+        stand_by();
+    } else if (now < *spin_until) {
+        *spin_until = spin(now) ? *spin_until : 0;
+    } else if (dispatch.is_polling) {
+        brief_poller(retry_at);
+        stand_by();
+    } else {
+        poll_until(retry_at, now);
+    }
+}
+
+static void *run_evals(void *unused) {
     worker_lock();
-    dispatch.active_threads++;
     int64_t spin_until = 0;
     for (int64_t now = clock_now();;) {
-        bool any_awaits_load = survey_lanes(now);
-        if (dispatch.is_retiring)
-            keep_only_started_evals();
+        survey_lanes(now);
         int64_t retry_at;
-        scheduler_flow *flow = scheduler_pick(&worker.scheduler, now, &retry_at);
-        if (flow) {
-            int64_t spin_time = flow->late_submissions == 0 ? PROMPT_CLIENT_SPIN : SPIN_TIME;
-            now = run_step(*(const board_post *)post, flow->owner, now);
+        lane *queue = pick(now, &retry_at);
+        if (queue) {
+            int64_t spin_time = queue->is_prompt ? PROMPT_CLIENT_SPIN : SPIN_TIME;
+            now = run_stretch(queue, now);
             spin_until = now + spin_time;
-            continue;
+        } else {
+            rest(&spin_until, retry_at, now);
+            now = clock_now();
         }
-        if (any_awaits_load && retry_at == NEVER)
-            retry_at = now + LOAD_WAIT_INTERVAL;
-        if (dispatch.active_threads > 1)
-            stand_by();
-        else if (now >= spin_until)
-            sleep_until(retry_at, now);
-        else if (!spin(now))
-            spin_until = 0;
-        now = clock_now();
     }
-    return NULL;
+    return unused;
 }
 
 bool dispatch_start(error_info *error) {
-    static board_post posts[] = {POST_FIRST_EVAL, POST_SECOND_EVAL};
-    if (!poller_create(&worker.doorbells, error) || !socket_pair(dispatch.own_doorbell, error) ||
+    if (!socket_pair(dispatch.own_doorbell, error) ||
         !poller_add(worker.doorbells, dispatch.own_doorbell[0], OWN_DOORBELL_KEY, error))
         return false;
-    thread_start(run_evals, &posts[0]);
-    if (worker.device.concurrency > 1)
-        thread_start(run_evals, &posts[1]);
+    for (unsigned i = 0; i < worker.device.concurrency + worker.device.has_cpu_parts; i++)
+        thread_start(run_evals, NULL);
     return true;
 }

@@ -1,5 +1,6 @@
-/* The threads that run evals. The thread that finds an eval runs it, with no hand-over. Where the
- * engine takes two at once, a second thread is woken only when there is a second to run. */
+/* The threads that run evals: one for each that the device takes at once, and one for a CPU part.
+ * They are alike. The thread that finds work runs it, and goes on from part to part, so an eval is
+ * never handed over. Another is woken only to run something beside it, or to keep watch. */
 #pragma once
 
 #include "proto/base/error.h"

@@ -6,7 +6,6 @@
 
 #include "daemon/os/memory.h"
 #include "daemon/worker/interface.h"
-#include "daemon/worker/loader.h"
 #include "daemon/worker/report.h"
 #include "daemon/worker/usage.h"
 #include "proto/base/text.h"
@@ -16,43 +15,37 @@
 enum {
     /* Each sleep allows one ring. These cover any that were meant for an earlier worker. */
     SPARE_RINGS = 256,
-    MOST_RELOADS = 2,
 };
 
 /* How far back a producer's claim of when it submitted is believed. */
 #define OLDEST_SUBMISSION (3600 * SECOND)
 
-static void stop_awaiting(lane_eval *eval) {
-    if (!eval->awaited)
-        return;
-    eval->awaited->slot.awaited--;
-    eval->awaited = NULL;
-    loader_reconsider();
+static bool is_running(const lane *queue) {
+    return queue->flows[queue->track].state == FLOW_RUNNING;
 }
 
-static void drop_eval(lane *queue) {
-    stop_awaiting(&queue->eval);
-    if (queue->eval.plan)
-        plan_release(queue->eval.plan);
-    queue->eval = (lane_eval){0};
+void lane_withdraw(lane *queue) {
+    for (work_track track = 0; track < TRACK_COUNT; track++)
+        scheduler_withdraw(&worker.schedulers[track], &queue->flows[track]);
 }
 
-/* A running step keeps its eval until it ends. */
+/* An eval that is running stays until its stretch ends. */
 static void close_lane(lane *queue) {
     if (!queue->is_closed)
         poller_remove(worker.doorbells, queue->doorbell);
     queue->is_closed = true;
     list_remove(&queue->awake_link);
-    if (queue->flow.state == FLOW_RUNNING)
+    if (is_running(queue))
         return;
-    scheduler_withdraw(&worker.scheduler, &queue->flow);
-    drop_eval(queue);
+    lane_withdraw(queue);
+    eval_drop(&queue->eval);
 }
 
 static void free_if_unused(lane *queue) {
-    if (!queue->is_removed || queue->flow.state == FLOW_RUNNING)
+    if (!queue->is_removed || is_running(queue))
         return;
-    scheduler_leave(&worker.scheduler, &queue->flow);
+    for (work_track track = 0; track < TRACK_COUNT; track++)
+        scheduler_leave(&worker.schedulers[track], &queue->flows[track]);
     shm_unmap(queue->memory, sizeof *queue->memory);
     close(queue->doorbell);
     free(queue);
@@ -90,12 +83,14 @@ void lane_set(const Aneb__SetLane *command, int memory, int *doorbell) {
     if (is_new) {
         queue = allocate(sizeof *queue);
         *queue = (lane){.session = command->session, .spare_rings = SPARE_RINGS};
-        queue->flow.owner = queue;
         table_put(&worker.lanes, command->session, queue);
     }
     queue->owner = requester_from(command->app, command->priority);
-    scheduler_join(&worker.scheduler, &queue->flow, command->app, queue->owner.rank,
-                   command->weight);
+    for (work_track track = 0; track < TRACK_COUNT; track++) {
+        queue->flows[track].owner = queue;
+        scheduler_join(&worker.schedulers[track], &queue->flows[track], command->app,
+                       queue->owner.rank, command->weight);
+    }
     if (!is_new)
         return;
     queue->doorbell = *doorbell;
@@ -159,7 +154,8 @@ static void complete(lane *queue, const error_info *error, int64_t now) {
         atomic_store_explicit(&memory->started, queue->done, memory_order_relaxed);
     lane_publish(memory, queue->done, queue->doorbell);
     queue->active_at = now;
-    drop_eval(queue);
+    queue->completed_at = now;
+    eval_drop(&queue->eval);
 }
 
 static bool has_request(lane *queue) {
@@ -176,6 +172,7 @@ static bool copy_request(lane *queue, int64_t now, error_info *error) {
     int64_t claimed = atomic_load_explicit(&slot->submitted_at, memory_order_relaxed);
     eval->submitted_at = claimed <= now && claimed > now - OLDEST_SUBMISSION ? claimed : now;
     eval->ready_at = eval->submitted_at;
+    queue->is_prompt = eval->submitted_at - queue->completed_at <= SCHEDULER_HOLD;
     eval->latest_start = atomic_load_explicit(&slot->latest_start, memory_order_relaxed);
     if (atomic_load_explicit(&slot->must_be_zero, memory_order_relaxed) != 0)
         return FAIL(error, CODE_UNSUPPORTED, "the eval uses a newer feature; upgrade the daemon");
@@ -187,12 +184,22 @@ static bool copy_request(lane *queue, int64_t now, error_info *error) {
     return true;
 }
 
-static bool may_start(const lane *queue, int64_t now, error_info *error) {
+static bool is_cancelled(const lane *queue) {
+    return !queue->eval.has_written &&
+           atomic_load_explicit(&oldest_slot(queue)->cancelled, memory_order_relaxed);
+}
+
+/* It reads the clock itself: the eval may have been submitted since the survey began. */
+static bool is_late(const lane_eval *eval) {
+    return eval->latest_start != NEVER && clock_now() > eval->latest_start;
+}
+
+static bool may_start(const lane *queue, error_info *error) {
     if (queue->eval.plan->is_removed)
         return FAIL(error, CODE_CANCELLED, "the eval's plan was freed before it started");
-    if (atomic_load_explicit(&oldest_slot(queue)->cancelled, memory_order_relaxed))
+    if (is_cancelled(queue))
         return FAIL(error, CODE_CANCELLED, "the eval was cancelled before it started");
-    if (now > queue->eval.latest_start) {
+    if (is_late(&queue->eval)) {
         return FAIL(error, CODE_EXPIRED,
                     "the eval's deadline passed before it could start; allow it longer, or use a "
                     "higher priority");
@@ -200,101 +207,76 @@ static bool may_start(const lane *queue, int64_t now, error_info *error) {
     return true;
 }
 
-static program *next_program(const lane_eval *eval) {
-    return eval->plan->steps[eval->next_step].program;
-}
-
-static bool may_go_on(const lane *queue, int64_t now, error_info *error) {
-    const lane_eval *eval = &queue->eval;
-    const program *subject = next_program(eval);
-    if (!eval->has_started && !may_start(queue, now, error))
+static bool may_go_on(const lane *queue, error_info *error) {
+    if (!queue->eval.has_started && !may_start(queue, error))
         return false;
-    if (subject->quarantine)
-        return FAIL(error, CODE_QUARANTINED, "%s", subject->quarantine);
-    if (eval->awaited && eval->known_failures != subject->failure_count)
-        return FAIL(error, subject->failure->code, "%s", subject->failure->message);
-    return true;
+    if (queue->eval.has_started && is_cancelled(queue))
+        return FAIL(error, CODE_CANCELLED, "the eval was cancelled before it wrote anything");
+    return eval_may_go_on(&queue->eval, error);
 }
 
-static lane_status offer_step(lane *queue) {
+static lane_status offer(lane *queue) {
     lane_eval *eval = &queue->eval;
-    program *subject = next_program(eval);
-    if (subject->state == PROGRAM_LOADED) {
-        scheduler_offer(&worker.scheduler, &queue->flow, eval->submitted_at);
-        return LANE_BUSY;
+    eval_readiness readiness = eval_prepare(eval, queue->owner);
+    if (readiness != EVAL_READY) {
+        lane_withdraw(queue);
+        return readiness == EVAL_AWAITS_LOAD ? LANE_AWAITS_LOAD : LANE_BUSY;
     }
-    if (!eval->awaited) {
-        eval->awaited = subject;
-        eval->known_failures = subject->failure_count;
-        subject->slot.awaited++;
-        usage_count_reload(queue->owner.app);
-    }
-    scheduler_withdraw(&worker.scheduler, &queue->flow);
-    loader_want(subject, queue->owner);
-    return LANE_AWAITS_LOAD;
+    queue->track = eval_track(eval);
+    /* The device may be held for a short CPU part, but a CPU is never held for the device. */
+    if (queue->track == TRACK_DEVICE)
+        scheduler_withdraw(&worker.schedulers[TRACK_CPU_PARTS], &queue->flows[TRACK_CPU_PARTS]);
+    scheduler_offer(&worker.schedulers[queue->track], &queue->flows[queue->track], eval->ready_at);
+    return LANE_BUSY;
 }
 
 lane_status lane_survey(lane *queue, int64_t now) {
-    if (queue->flow.state == FLOW_RUNNING)
+    if (is_running(queue))
         return LANE_BUSY;
     /* Bounded, or a producer of nothing but failures could keep the thread here. */
     for (int failures = 0; failures < LANE_DEPTH; failures++) {
         if (!queue->eval.plan && !has_request(queue))
             return LANE_EMPTY;
         error_info error;
-        if ((queue->eval.plan || copy_request(queue, now, &error)) && may_go_on(queue, now, &error))
-            return offer_step(queue);
-        scheduler_withdraw(&worker.scheduler, &queue->flow);
+        if ((queue->eval.plan || copy_request(queue, now, &error)) && may_go_on(queue, &error))
+            return offer(queue);
+        lane_withdraw(queue);
         complete(queue, &error, now);
     }
     return LANE_EMPTY;
 }
 
-step *lane_begin_step(lane *queue, int64_t now) {
+void lane_begin_stretch(lane *queue, int64_t now) {
     lane_eval *eval = &queue->eval;
-    step *work = &eval->plan->steps[eval->next_step];
-    program *subject = work->program;
+    const program *subject = eval_program(eval);
     /* Published before the engine writes anything, so that a crash cannot lead to a second run. */
     if (!eval->has_started)
         atomic_store(&queue->memory->started, queue->done + 1);
-    eval->has_started = true;
-    subject->running_count++;
-    stop_awaiting(eval);
-    if (!work->bound_link.owner)
-        list_append(&subject->bound_steps, &work->bound_link, work);
-    residency_touch(&worker.residency, &subject->slot, queue->owner.rank, now);
-    scheduler_start(&worker.scheduler, &queue->flow, subject->id, now);
-    report_event(ANEB__TRACE_KIND__TRACE_KIND_QUEUE, subject, queue->owner.app, eval->ready_at, now,
-                 CODE_OK);
-    return work;
+    if (!eval->has_started || now > eval->ready_at)
+        report_track_event(ANEB__TRACE_KIND__TRACE_KIND_QUEUE, queue->track, subject,
+                           queue->owner.app, eval->ready_at, now, CODE_OK);
+    eval_begin(eval, queue->owner, now);
+    scheduler_start(&worker.schedulers[queue->track], &queue->flows[queue->track], subject->id,
+                    now);
 }
 
-/* Returns whether the eval is over. */
-static bool take_outcome(lane_eval *eval, const error_info *error) {
-    program *subject = next_program(eval);
-    if (!error) {
-        subject->is_proven = true;
-        eval->reloads = 0;
-        return ++eval->next_step == eval->plan->step_count;
-    }
-    if (error->code != CODE_NOT_FOUND)
-        return true;
-    loader_unload(subject); /* The device forgot the load and ran nothing, so the step can retry. */
-    return ++eval->reloads > MOST_RELOADS;
+bool lane_should_pause(const lane *queue, int64_t now) {
+    return queue->is_closed || is_cancelled(queue) ||
+           scheduler_should_pause(&worker.schedulers[queue->track], &queue->flows[queue->track],
+                                  now);
 }
 
-void lane_end_step(lane *queue, const error_info *error, int64_t now) {
+void lane_end_stretch(lane *queue, const error_info *error, int64_t now) {
     lane_eval *eval = &queue->eval;
-    program *subject = next_program(eval);
-    int64_t time = scheduler_finish(&worker.scheduler, &queue->flow, now);
+    work_track track = queue->track;
+    int64_t time = scheduler_finish(&worker.schedulers[track], &queue->flows[track], now);
     eval->run_time += time;
     eval->ready_at = now;
-    subject->running_count--;
-    loader_reconsider();
-    usage_count_time(queue->owner.app, time, now);
-    report_event(ANEB__TRACE_KIND__TRACE_KIND_EVAL, subject, queue->owner.app, now - time, now,
-                 error ? error->code : CODE_OK);
-    if (take_outcome(eval, error))
+    if (track == TRACK_DEVICE)
+        usage_count_time(queue->owner.app, time, now);
+    report_track_event(ANEB__TRACE_KIND__TRACE_KIND_EVAL, track, eval_program(eval),
+                       queue->owner.app, now - time, now, error ? error->code : CODE_OK);
+    if (eval_end(eval, queue->owner, error))
         complete(queue, error, now);
     if (queue->is_closed)
         close_lane(queue);

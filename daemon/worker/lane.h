@@ -3,22 +3,8 @@
  * needs the worker's lock. */
 #pragma once
 
-#include "daemon/worker/plan.h"
+#include "daemon/worker/eval.h"
 #include "proto/lane_layout.h"
-
-/* The oldest eval of a lane, once it has been copied out. */
-typedef struct {
-    plan *plan; /* NULL if there is none. */
-    size_t next_step;
-    bool has_started;
-    unsigned reloads;
-    int64_t submitted_at;
-    int64_t latest_start;
-    int64_t ready_at; /* When its next step began to wait. */
-    int64_t run_time;
-    program *awaited; /* Whose load it has asked for. */
-    unsigned known_failures;
-} lane_eval;
 
 typedef struct {
     uint32_t session;
@@ -26,15 +12,18 @@ typedef struct {
     lane_memory *memory;
     int doorbell;
     int spare_rings;
-    bool is_removed; /* While a step of it is running. */
+    bool is_removed; /* While its eval is running. */
     bool is_closed;  /* No longer served. */
     list_link awake_link;
     int64_t active_at;
+    int64_t completed_at;
+    bool is_prompt; /* Its latest eval came straight after the result before. */
 
     uint32_t done;
     uint32_t known_submitted;
     lane_eval eval;
-    scheduler_flow flow;
+    scheduler_flow flows[TRACK_COUNT];
+    work_track track; /* Of the stretch that was offered last. */
 } lane;
 
 /* Takes the doorbell, if the lane is new. */
@@ -56,6 +45,12 @@ lane_status lane_survey(lane *queue, int64_t now);
 /* Puts an empty lane to sleep. False if an eval has just arrived. */
 bool lane_sleep(lane *queue);
 
-/* Around step_run(), for a lane that the scheduler picked. `error` is NULL after a success. */
-step *lane_begin_step(lane *queue, int64_t now);
-void lane_end_step(lane *queue, const error_info *error, int64_t now);
+/* Takes back what the survey offered. Not while its eval is running. */
+void lane_withdraw(lane *queue);
+
+/* Around eval_run(), for a lane that a scheduler picked. `error` is NULL after a success. */
+void lane_begin_stretch(lane *queue, int64_t now);
+void lane_end_stretch(lane *queue, const error_info *error, int64_t now);
+
+/* Between those two: whether it is another's turn, or nobody wants the result any more. */
+bool lane_should_pause(const lane *queue, int64_t now);

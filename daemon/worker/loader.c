@@ -148,14 +148,6 @@ static bool load_checked(program *subject, engine_program **out, error_info *err
         return false;
     if (!check_size(subject->source.description->weight_bytes, error))
         return false;
-    path_buffer compiled;
-    if (!seal_check(program_engine_folder(subject, compiled), SEAL_BY_DATE, NULL, error)) {
-        if (seal_went_unchecked(error))
-            return false;
-        seal_remove_folder(compiled);
-        error->code = CODE_NOT_FOUND;
-        return false;
-    }
     if (!worker.engine->load(&subject->source, subject->just_compiled, out, error))
         return false;
     /* Only a load tells the working memory, which nothing has touched yet. */

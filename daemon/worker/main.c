@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "daemon/engine/ane/report.h"
+#include "daemon/engine/split/engine.h"
 #include "daemon/os/build_id.h"
 #include "daemon/os/files.h"
 #include "daemon/os/log.h"
@@ -17,6 +18,7 @@
 #include "daemon/worker/interface.h"
 #include "daemon/worker/loader.h"
 #include "daemon/worker/report.h"
+#include "proto/system/poller.h"
 #include "proto/system/shm.h"
 #include "proto/system/socket.h"
 
@@ -41,7 +43,8 @@ static void take_option(int letter, const char *value, engine_options *options) 
     if (!value || (letter == 'b' && strcmp(value, build_id) != 0))
         _exit(EXIT_OTHER_BUILD);
     if (letter == 'd')
-        worker.engine = strcmp(value, ane_engine.name) == 0 ? &ane_engine : &cpu_engine;
+        worker.engine = split_engine_over(
+            strcmp(value, ane_engine.name) == 0 ? &ane_engine : &cpu_engine, &cpu_engine);
     else if (letter == 's')
         options->scratch_folder = value;
     else if (letter == 'm')
@@ -70,7 +73,7 @@ static bool start(const engine_options *options, error_info *error) {
     report_crashes();
     loader_start();
     compiler_start();
-    return dispatch_start(error);
+    return poller_create(&worker.doorbells, error) && dispatch_start(error);
 }
 
 static void report_opened(void) {

@@ -30,5 +30,8 @@ void plan_remove(uint64_t key);
 void plan_release(plan *steps);
 void step_unbind(step *work);
 
-/* Runs without the lock, while the step's program is held loaded. */
-bool step_run(step *work, error_info *error);
+/* As the engine's advance(). It runs without the lock, while the step's program is held loaded. */
+bool step_advance(step *work, engine_run *run, error_info *error);
+
+/* For a step that will not be advanced to its end. */
+void step_abandon(step *work);

@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "daemon/os/files.h"
 #include "daemon/os/memory.h"
 #include "daemon/worker/dispatch.h"
 #include "daemon/worker/loader.h"
@@ -50,6 +49,7 @@ program *program_retain(program *subject) {
 }
 
 static void program_free(program *subject) {
+    worker.programs_with_cpu_parts -= subject->has_cpu_parts;
     variant_close(&subject->source);
     free(subject->failure);
     free(subject->quarantine);
@@ -64,10 +64,6 @@ void program_release(program *subject) {
         loader_unload(subject); /* Which takes a reference, and gives it back. */
     else
         program_free(subject);
-}
-
-const char *program_engine_folder(const program *subject, char out[PATH_MAX]) {
-    return path_join(out, subject->folder, worker.engine->name);
 }
 
 typedef struct {
@@ -92,7 +88,10 @@ static void report_loaded(uint64_t id, program *subject) {
     Aneb__Loaded loaded = ANEB__LOADED__INIT;
     loaded.compiled = subject->just_compiled;
     loaded.tensors = allocate_array(count, sizeof *loaded.tensors);
+    loaded.n_binding_bytes = source->function_count;
+    loaded.binding_bytes = allocate_array(source->function_count, sizeof *loaded.binding_bytes);
     for (size_t function = 0; function < source->function_count; function++) {
+        loaded.binding_bytes[function] = worker.engine->binding_bytes(subject->loaded, function);
         for (size_t i = 0; i < source->functions[function].tensor_count; i++) {
             engine_tensor wanted = worker.engine->tensor(subject->loaded, function, i);
             loaded.tensors[loaded.n_tensors] =
@@ -105,6 +104,7 @@ static void report_loaded(uint64_t id, program *subject) {
     report.body_case = ANEB__REPORT__BODY_LOADED;
     report.loaded = &loaded;
     report_send(&report);
+    free(loaded.binding_bytes);
     free(loaded.tensors);
     free(described);
 }
@@ -130,8 +130,22 @@ void program_warm(uint64_t command_id, const Aneb__Warm *command) {
     loader_want(subject, asker);
 }
 
+static bool has_cpu_parts(const variant *source) {
+    for (size_t i = 0; i < source->function_count; i++) {
+        for (size_t part = 0; part < source->functions[i].part_count; part++) {
+            if (source->functions[i].parts[part].is_on_cpu)
+                return true;
+        }
+    }
+    return false;
+}
+
 void program_settle(program *subject, const error_info *error) {
     subject->state = error ? PROGRAM_COLD : PROGRAM_LOADED;
+    if (!error && !subject->has_cpu_parts && has_cpu_parts(&subject->source)) {
+        subject->has_cpu_parts = true;
+        worker.programs_with_cpu_parts++;
+    }
     if (error) {
         free(subject->failure);
         subject->failure = copy_bytes(error, sizeof *error);

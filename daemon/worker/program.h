@@ -2,8 +2,6 @@
  * it. Everything here needs the worker's lock. */
 #pragma once
 
-#include <limits.h>
-
 #include "daemon/worker/worker.h"
 
 typedef enum {
@@ -34,7 +32,9 @@ typedef struct {
     engine_program *loaded;
     resident slot;
     list bound_steps;
-    unsigned running_count;
+    unsigned running_count; /* Evals that are in it, or between two of its parts. */
+    unsigned paused_evals[CLASS_COUNT];
+    bool has_cpu_parts;
     bool is_proven;
 } program;
 
@@ -49,6 +49,3 @@ void program_warm(uint64_t command_id, const Aneb__Warm *command);
 
 /* Ends an attempt to load, which succeeded if `error` is NULL, and tells all who waited. */
 void program_settle(program *subject, const error_info *error);
-
-/* The folder in which this worker's engine keeps its files for the program. */
-const char *program_engine_folder(const program *subject, char out[PATH_MAX]);

@@ -80,17 +80,18 @@ void report_eval_failure(uint32_t app, const error_info *error, int64_t now) {
 }
 
 /* A compiler that recurses too deep leaves the handler no stack of its thread's. */
-static void prepare_signal_stack(board_post post) {
-    static char stacks[POST_COUNT][SIGNAL_STACK_BYTES];
+static void prepare_signal_stack(void) {
+    static char stacks[POST_COUNT][SIGNAL_STACK_BYTES]; /* There is a thread for each post. */
+    static size_t taken;
     stack_t present;
     if (sigaltstack(NULL, &present) == 0 && (present.ss_flags & SS_DISABLE))
-        sigaltstack(&(stack_t){.ss_sp = stacks[post], .ss_size = SIGNAL_STACK_BYTES}, NULL);
+        sigaltstack(&(stack_t){.ss_sp = stacks[taken++], .ss_size = SIGNAL_STACK_BYTES}, NULL);
 }
 
 void report_enter(board_post post, const program *subject, uint32_t app, int64_t now) {
     board_activity *activity = &worker.board->activities[post];
     if (own_post_plus_one == 0)
-        prepare_signal_stack(post);
+        prepare_signal_stack();
     own_post_plus_one = (int)post + 1;
     if (subject && subject->is_proven)
         board_set(&worker.board->proven[subject->id % BOARD_PROVEN], subject->id);
@@ -106,6 +107,11 @@ void report_leave(board_post post) {
 
 void report_event(Aneb__TraceKind kind, const program *subject, uint32_t app, int64_t start,
                   int64_t end, error_code code) {
+    report_track_event(kind, TRACK_DEVICE, subject, app, start, end, code);
+}
+
+void report_track_event(Aneb__TraceKind kind, work_track track, const program *subject,
+                        uint32_t app, int64_t start, int64_t end, error_code code) {
     board *notices = worker.board;
     if (!board_get(&notices->is_tracing))
         return;
@@ -115,7 +121,14 @@ void report_event(Aneb__TraceKind kind, const program *subject, uint32_t app, in
         return;
     }
     board_event *event = &notices->events[written % BOARD_TRACE_EVENTS];
-    *event = (board_event){start, end - start, app, (uint16_t)kind, (uint16_t)code, ""};
+    *event = (board_event){
+        .start = start,
+        .duration = end - start,
+        .app = app,
+        .kind = (uint8_t)kind,
+        .is_cpu_part = track == TRACK_CPU_PARTS,
+        .code = (uint16_t)code,
+    };
     memcpy(event->program, subject->name, sizeof event->program);
     board_set(&notices->events_written, written + 1);
 }

@@ -19,5 +19,9 @@ void report_leave(board_post post);
 void report_event(Aneb__TraceKind kind, const program *subject, uint32_t app, int64_t start,
                   int64_t end, error_code code);
 
+/* The same for an eval's wait for a track, or its stretch on one. */
+void report_track_event(Aneb__TraceKind kind, work_track track, const program *subject,
+                        uint32_t app, int64_t start, int64_t end, error_code code);
+
 /* From now on, a fatal signal leaves word on the board of which thread took it. */
 void report_crashes(void);

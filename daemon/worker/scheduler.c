@@ -227,6 +227,14 @@ void scheduler_start(scheduler *policy, scheduler_flow *flow, uint32_t program_i
     move(policy, flow, FLOW_RUNNING);
 }
 
+bool scheduler_should_pause(const scheduler *policy, const scheduler_flow *flow, int64_t now) {
+    for (size_t higher = 0; higher < flow->share->rank; higher++) {
+        if (policy->classes[higher].ready_count > 0)
+            return true;
+    }
+    return now - flow->started_at >= SCHEDULER_SLICE;
+}
+
 /* When a program takes far longer than it just did, the worker's thread was most likely kept off
  * its core. Charged in full, 3 ms of that would cost one app among 256 most of a second's wait. */
 static int64_t fair_price(scheduler_flow *flow, int64_t time, int64_t now) {

@@ -14,6 +14,8 @@
 #include "proto/system/clock.h"
 
 #define SCHEDULER_HOLD (500 * MICROSECOND)
+/* The longest turn of work that can pause. */
+#define SCHEDULER_SLICE (20 * MILLISECOND)
 
 typedef enum {
     CLASS_INTERACTIVE,
@@ -82,6 +84,9 @@ void scheduler_withdraw(scheduler *policy, scheduler_flow *flow);
 scheduler_flow *scheduler_pick(scheduler *policy, int64_t now, int64_t *retry_at);
 
 void scheduler_start(scheduler *policy, scheduler_flow *flow, uint32_t program_id, int64_t now);
+
+/* Whether a running flow that can pause should: a higher class is ready, or its slice is over. */
+bool scheduler_should_pause(const scheduler *policy, const scheduler_flow *flow, int64_t now);
 
 /* Returns the step's device time, which leaves out time spent in the engine behind another. */
 int64_t scheduler_finish(scheduler *policy, scheduler_flow *flow, int64_t now);

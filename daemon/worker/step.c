@@ -4,20 +4,21 @@
 
 #include <stdlib.h>
 
+#include "daemon/engine/buffer.h"
 #include "daemon/os/memory.h"
 
-/* A tensor that needs attention at every eval: a copy, or a lock for an engine that is the CPU. */
+/* A tensor that is copied at every eval. */
 typedef struct transfer {
     bool is_output;
-    surface *client;
-    surface *staging;
+    engine_buffer client;
+    engine_buffer staging;
     tensor_layout client_layout;
     tensor_layout device_layout;
 } transfer;
 
 static void free_transfers(step *work) {
     for (size_t i = 0; i < work->transfer_count; i++)
-        surface_release(work->transfers[i].staging);
+        buffer_free(&work->transfers[i].staging);
     free(work->transfers);
     work->transfers = NULL;
     work->transfer_count = 0;
@@ -41,23 +42,19 @@ static bool choose_buffer(step *work, size_t index, const surface_facts *const *
         *error = *client->failure;
         return false;
     }
-    surface *staging = NULL;
-    if (staging_needed(worker.device.needs_iosurface, function, index, &wanted, facts)) {
-        staging = surface_create_staging(wanted.bytes, error);
-        if (!staging)
-            return false;
-    }
-    if (staging || (client->facts.is_iosurface && !worker.device.needs_iosurface)) {
-        work->transfers = grow_array(work->transfers, work->transfer_count, sizeof(transfer));
-        work->transfers[work->transfer_count++] = (transfer){
-            .is_output = tensor->is_output,
-            .client = client,
-            .staging = staging,
-            .client_layout = surface_layout(&client->facts, &tensor->layout),
-            .device_layout = wanted.layout,
-        };
-    }
-    *out = surface_buffer(staging ? staging : client);
+    *out = surface_buffer(client);
+    if (!staging_needed(worker.device.needs_iosurface, function, index, &wanted, facts))
+        return true;
+    if (!buffer_create(wanted.bytes, worker.device.needs_iosurface, out, error))
+        return false;
+    work->transfers = grow_array(work->transfers, work->transfer_count, sizeof(transfer));
+    work->transfers[work->transfer_count++] = (transfer){
+        .is_output = tensor->is_output,
+        .client = surface_buffer(client),
+        .staging = *out,
+        .client_layout = surface_layout(&client->facts, &tensor->layout),
+        .device_layout = wanted.layout,
+    };
     return true;
 }
 
@@ -79,29 +76,37 @@ static bool bind_step(step *work, error_info *error) {
     return bound;
 }
 
-static void before_eval(const transfer *tensor) {
-    if (!tensor->staging)
-        surface_lock(tensor->client, !tensor->is_output);
-    else if (!tensor->is_output)
-        surface_copy(tensor->staging, &tensor->device_layout, tensor->client,
-                     &tensor->client_layout);
+static void copy_in(const step *work) {
+    for (size_t i = 0; i < work->transfer_count; i++) {
+        const transfer *tensor = &work->transfers[i];
+        if (!tensor->is_output)
+            buffer_copy(&tensor->staging, &tensor->device_layout, &tensor->client,
+                        &tensor->client_layout);
+    }
 }
 
-static void after_eval(const transfer *tensor, bool succeeded) {
-    if (!tensor->staging)
-        surface_unlock(tensor->client, !tensor->is_output);
-    else if (tensor->is_output && succeeded)
-        surface_copy(tensor->client, &tensor->client_layout, tensor->staging,
-                     &tensor->device_layout);
+static void copy_out(const step *work) {
+    for (size_t i = 0; i < work->transfer_count; i++) {
+        const transfer *tensor = &work->transfers[i];
+        if (tensor->is_output)
+            buffer_copy(&tensor->client, &tensor->client_layout, &tensor->staging,
+                        &tensor->device_layout);
+    }
 }
 
-bool step_run(step *work, error_info *error) {
+bool step_advance(step *work, engine_run *run, error_info *error) {
     if (!work->binding && !bind_step(work, error))
         return false;
-    for (size_t i = 0; i < work->transfer_count; i++)
-        before_eval(&work->transfers[i]);
-    bool succeeded = worker.engine->eval(work->binding, error);
-    for (size_t i = 0; i < work->transfer_count; i++)
-        after_eval(&work->transfers[i], succeeded);
-    return succeeded;
+    if (run->part == 0 && !run->is_paused)
+        copy_in(work);
+    if (!worker.engine->advance(work->binding, run, error))
+        return false;
+    if (run->is_done)
+        copy_out(work);
+    return true;
+}
+
+void step_abandon(step *work) {
+    if (work->binding)
+        worker.engine->abandon(work->binding);
 }

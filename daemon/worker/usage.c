@@ -21,7 +21,7 @@ void usage_count_time(uint32_t app, int64_t time, int64_t now) {
 void usage_count_waits(void) {
     if (last_step.time < LEAST_WAIT)
         return;
-    FOR_EACH (scheduler_flow, flow, &worker.scheduler.contenders, link) {
+    FOR_EACH (scheduler_flow, flow, &worker.schedulers[TRACK_DEVICE].contenders, link) {
         uint32_t waiting = ((const lane *)flow->owner)->owner.app;
         if (flow->state == FLOW_READY && waiting != last_step.app)
             board_add_wait(&worker.board->apps[waiting], last_step.app, last_step.time);

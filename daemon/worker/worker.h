@@ -2,7 +2,7 @@
  * the engine (but to unbind), copies tensors, or waits.
  *
  *   control.c    the main thread: the broker's commands
- *   dispatch.c   one or two threads: evals, from lanes
+ *   dispatch.c   up to three threads: evals, from lanes
  *   loader.c     one thread: loads, unloads and purges
  *   compiler.c   one thread: compiles */
 #pragma once
@@ -13,6 +13,13 @@
 #include "daemon/worker/board.h"
 #include "daemon/worker/residency.h"
 #include "worker.pb-c.h"
+
+/* What can run side by side. Each has a scheduler of its own. */
+typedef enum {
+    TRACK_DEVICE,
+    TRACK_CPU_PARTS, /* Of split models. */
+    TRACK_COUNT
+} work_track;
 
 typedef struct {
     /* These never change once the threads run. */
@@ -26,7 +33,8 @@ typedef struct {
     table surfaces;
     table plans;
     table lanes;
-    scheduler scheduler;
+    size_t programs_with_cpu_parts;
+    scheduler schedulers[TRACK_COUNT];
     residency residency;
     int doorbells; /* A poller; a lane's key is its session. */
     list awake_lanes;

@@ -157,7 +157,10 @@ static void end_step(void) {
     static const error_info failure = {.code = CODE_DEVICE, .message = "it failed"};
     bool is_honest = world.running->session == HONEST;
     world.honest_steps += is_honest;
-    lane_end_step(world.running, is_honest || next_byte() % 4 != 1 ? NULL : &failure, world.now);
+    engine_run *run = &world.running->eval.run;
+    run->is_paused = !is_honest && next_byte() % 4 == 1;
+    run->is_done = !run->is_paused;
+    lane_end_stretch(world.running, is_honest || next_byte() % 4 != 1 ? NULL : &failure, world.now);
     world.running = NULL;
     collect_honest();
 }
@@ -171,12 +174,13 @@ static void begin_step(void) {
             lane_sleep(queue);
     }
     int64_t retry_at;
-    scheduler_flow *flow = scheduler_pick(&worker.scheduler, world.now, &retry_at);
+    scheduler_flow *flow = scheduler_pick(&worker.schedulers[TRACK_DEVICE], world.now, &retry_at);
     if (!flow)
         return;
     world.running = flow->owner;
-    const step *work = lane_begin_step(world.running, world.now);
-    assert((work->program == &world.honest) == (world.running->session == HONEST));
+    lane_begin_stretch(world.running, world.now);
+    const program *subject = eval_program(&world.running->eval);
+    assert((subject == &world.honest) == (world.running->session == HONEST));
 }
 
 static void take_turn(void) {
@@ -210,9 +214,13 @@ static void attach_again(void) {
 
 static void set_up(void) {
     world.now = clock_now();
-    world.loaded = (program){.references = 1, .state = PROGRAM_LOADED};
+    static variant_part whole;
+    static variant_function function = {.part_count = 1, .parts = &whole};
+    world.loaded =
+        (program){.references = 1, .state = PROGRAM_LOADED, .source.functions = &function};
     world.honest = world.loaded;
-    world.cold = (program){.references = 1, .state = PROGRAM_WANTED};
+    world.cold = world.loaded;
+    world.cold.state = PROGRAM_WANTED;
     for (uint32_t handle = 1; handle <= PLANS; handle++)
         add_plan(HOSTILE, handle, handle > PLANS / 2 ? &world.cold : &world.loaded, 1 + handle % 2);
     add_plan(HONEST, HONEST_PLAN, &world.honest, 1);
@@ -232,10 +240,13 @@ static void tear_down(void) {
     }
     assert(world.loaded.references == 1 && world.cold.references == 1);
     assert(world.cold.slot.awaited == 0 && world.loaded.running_count == 0);
-    assert(worker.scheduler.contenders.count == 0 && worker.scheduler.shares.count == 0);
     free(world.cold.failure);
-    table_clear(&worker.scheduler.shares, NULL);
-    worker.scheduler = (scheduler){0};
+    for (scheduler *policy = worker.schedulers; policy < worker.schedulers + TRACK_COUNT;
+         policy++) {
+        assert(policy->contenders.count == 0 && policy->shares.count == 0);
+        table_clear(&policy->shares, NULL);
+        *policy = (scheduler){0};
+    }
 }
 
 int LLVMFuzzerInitialize(int *count, char ***arguments) {

@@ -42,6 +42,22 @@ def mixer(weights, width=32):
     return {"model.mil": source.encode(), "weights/w.bin": weight_file(weights)}
 
 
+def counter(width=65536):
+    """y = x + turns, by a loop of small ops. Only the CPU runs it."""
+    row, one = tensor([width], "fp32"), tensor([1], "int32")
+    loop = f"""{one} done, {row} y = while_loop(loop_vars = (zero, x))
+      ({one} i, {row} v) {{
+        {tensor([1], "bool")} below = less(x = i, y = turns);
+        bool more = squeeze(x = below);
+      }} -> (more)
+      ({one} i, {row} v) {{
+        {one} j = add(x = i, y = int32(1));
+        {row} w = add(x = v, y = fp32(1));
+      }} -> (j, w)"""
+    statements = [f"{one} zero = const()[val = {one}([0])]", loop]
+    return {"model.mil": text(f"{row} x, {one} turns", statements, "y").encode()}
+
+
 def small_integers(seed, shape=SHAPE):
     return np.random.default_rng(seed).integers(-4, 5, shape).astype(np.float16)
 

@@ -73,6 +73,7 @@ void placement_release(placement *subject) {
     table_remove(&by_id, subject->id);
     variant_close(&subject->source);
     free(subject->tensors);
+    free(subject->binding_bytes);
     free(subject->quarantine);
     free(subject->name);
     free(subject);
@@ -101,6 +102,9 @@ void placement_set_tensors(placement *subject, const Aneb__Loaded *loaded) {
     if (subject->tensors)
         return;
     subject->tensors = allocate_array(loaded->n_tensors, sizeof *subject->tensors);
+    subject->binding_bytes = allocate_array(source->function_count, sizeof(uint64_t));
+    for (size_t i = 0; i < source->function_count && i < loaded->n_binding_bytes; i++)
+        subject->binding_bytes[i] = loaded->binding_bytes[i];
     size_t next = 0;
     for (const variant_function *function = source->functions;
          function < source->functions + source->function_count; function++) {

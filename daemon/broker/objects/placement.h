@@ -14,7 +14,8 @@ typedef struct placement {
     char program_id[SHA256_TEXT_SIZE];
     char *name;
     variant source;
-    engine_tensor *tensors; /* Each function's in turn; NULL until it has been loaded once. */
+    engine_tensor *tensors;  /* Each function's in turn; NULL until it has been loaded once. */
+    uint64_t *binding_bytes; /* For each function; known with the tensors. */
     size_t pins;
     unsigned strikes;
     char *quarantine;

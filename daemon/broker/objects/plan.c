@@ -159,7 +159,7 @@ static bool check_port(const plan_step *step, size_t index, error_info *error) {
     return check_fit(port, memory, error);
 }
 
-/* The worker's staging buffers are the session's doing, so it pays for them. */
+/* The worker's buffers for staging and between parts are the session's doing, so it pays. */
 static bool charge_staging(plan *steps, plan_step *step, error_info *error) {
     const placement *subject = step->model->placement;
     const variant_function *function = &subject->source.functions[step->model->function];
@@ -167,6 +167,10 @@ static bool charge_staging(plan *steps, plan_step *step, error_info *error) {
     const surface_facts *facts[MOST_PORTS];
     for (size_t i = 0; i < port_count(step); i++)
         facts[i] = &step->surfaces[i]->memory->facts;
+    uint64_t between_parts = subject->binding_bytes[step->model->function];
+    if (!quota_take(&steps->owner->account, QUOTA_BYTES, between_parts, error))
+        return false;
+    steps->staging_bytes += between_parts;
     for (size_t i = 0; i < function->tensor_count; i++) {
         if (!staging_needed(steps->device->needs_iosurface, function, i, &wanted[i], facts))
             continue;

@@ -60,7 +60,7 @@ static json_t *describe_activity(const device *unit, board_post post, int64_t no
 
 static void add_activities(json_t *entry, const device *unit, int64_t now) {
     json_t *running = json_array();
-    for (board_post post = 0; post < POST_LOAD; post++)
+    for (board_post post = 0; post < POST_CPU_PART; post++)
         json_array_append_new(running, describe_activity(unit, post, now)); /* Which skips NULL. */
     json_put(entry, "running", running);
     json_t *compiling = describe_activity(unit, POST_COMPILE, now);
@@ -76,7 +76,7 @@ static void add_totals(json_t *entry, const board_usage *usage) {
 /* An eval is posted only when it ends, and a device with one that hangs is not idle. */
 static int64_t recent_busy_time(const board *notices, int64_t now) {
     int64_t earliest = now;
-    for (board_post post = 0; post < POST_LOAD; post++) {
+    for (board_post post = 0; post < POST_CPU_PART; post++) {
         int64_t since = board_get(&notices->activities[post].since);
         earliest = since && since < earliest ? since : earliest;
     }

@@ -27,7 +27,7 @@ static void describe_event(const device *unit, board_event *event, Aneb__TraceEv
     app *owner = app_at(event->app);
     aneb__trace_event__init(out);
     out->kind = (Aneb__TraceKind)event->kind;
-    out->device = unit->wire;
+    out->device = event->is_cpu_part ? ANEB__DEVICE__DEVICE_CPU : unit->wire;
     out->app = owner ? owner->name : "";
     event->program[sizeof event->program - 1] = '\0';
     out->program = event->program;

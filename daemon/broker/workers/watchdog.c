@@ -27,7 +27,8 @@ int64_t watchdog_limit(board_post post) {
 }
 
 static void check_post(device *unit, board_post post, int64_t now) {
-    static const char *const work[] = {"an eval", "an eval", "a load", "a compile"};
+    static const char *const work[] = {"an eval", "an eval", "an op of a CPU part", "a load",
+                                       "a compile"};
     int64_t since = board_get(&unit->board->activities[post].since);
     bool is_ending = unit->worker->is_killed || (post >= POST_LOAD && unit->worker->is_retiring);
     if (since == 0 || now - since < watchdog_limit(post) || is_ending)
@@ -65,11 +66,11 @@ static void check_pulse(device *unit, int64_t now) {
 }
 
 static bool has_work(const device *unit) {
-    return unit->plans.count > 0 || unit->requests.count > 0 || unit->pinned_programs > 0 ||
-           board_get(&unit->board->activities[POST_FIRST_EVAL].since) ||
-           board_get(&unit->board->activities[POST_SECOND_EVAL].since) ||
-           board_get(&unit->board->activities[POST_LOAD].since) ||
-           board_get(&unit->board->activities[POST_COMPILE].since);
+    for (board_post post = 0; post < POST_COUNT; post++) {
+        if (board_get(&unit->board->activities[post].since))
+            return true;
+    }
+    return unit->plans.count > 0 || unit->requests.count > 0 || unit->pinned_programs > 0;
 }
 
 /* An eval that went into the engine behind a hung one is overdue too, through no fault of its own.
@@ -89,6 +90,7 @@ static void on_tick(uv_timer_t *timer) {
     int64_t now = clock_now();
     check_pulse(unit, now);
     check_post(unit, oldest_eval(unit->board), now);
+    check_post(unit, POST_CPU_PART, now);
     check_post(unit, POST_LOAD, now);
     check_post(unit, POST_COMPILE, now);
 }

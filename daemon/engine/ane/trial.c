@@ -140,7 +140,8 @@ bool trial_run(const engine *device, const char *parent, const trial *program, e
     path_buffer folder;
     path_join(folder, parent, program->name);
     Aneb__VariantDescription description = ANEB__VARIANT_DESCRIPTION__INIT;
-    variant_function function = {"main", program->tensor_count, program->tensors};
+    variant_function function = {
+        .name = "main", .tensor_count = program->tensor_count, .tensors = program->tensors};
     variant source = {folder, program->name, 1, &function, &description};
     engine_program *loaded;
     if (!write_files(folder, program, error) || !load(device, &source, &loaded, error))

@@ -137,6 +137,18 @@ static bool eval(engine_binding *binding, error_info *error) {
     return cpu_eval((cpu_binding *)binding, error);
 }
 
+static bool advance(engine_binding *binding, engine_run *run, error_info *error) {
+    if (!cpu_advance((cpu_binding *)binding, run->should_pause, run->context, &run->is_done, error))
+        return false;
+    run->is_paused = !run->is_done;
+    run->has_written = run->is_done;
+    return true;
+}
+
+static void abandon(engine_binding *binding) {
+    cpu_abandon((cpu_binding *)binding);
+}
+
 static void unbind(engine_binding *binding) {
     cpu_unbind((cpu_binding *)binding);
 }
@@ -155,6 +167,8 @@ const engine cpu_engine = {
     .tensor = describe_tensor,
     .bind = bind_function,
     .eval = eval,
+    .advance = advance,
+    .abandon = abandon,
     .unbind = unbind,
     .unload = unload,
     .purge = purge,

@@ -59,6 +59,16 @@ bool cpu_bind(cpu_program *program, size_t function, void *const *buffers, cpu_b
               error_info *error);
 void cpu_unbind(cpu_binding *binding);
 
-/* Any thread may call it; evals of one program take turns. It fails only for a loop that does not
+/* Any thread may call it; evals of one program that overlap each get working memory of their own.
+ * Unless that is lacking, it fails only for a loop that does not
  * end, or an index that is out of range where that is checked, and has then written no output. */
 bool cpu_eval(cpu_binding *binding, error_info *error);
+
+/* Starts an eval, or goes on with the one that was paused. Between ops it asks `should_pause`, if
+ * that is not NULL, and *is_done says whether it ran to the end. It never pauses once it has begun
+ * to write outputs. */
+bool cpu_advance(cpu_binding *binding, bool (*should_pause)(void *context), void *context,
+                 bool *is_done, error_info *error);
+
+/* Gives up the eval that was paused, if there is one. */
+void cpu_abandon(cpu_binding *binding);

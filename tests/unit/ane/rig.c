@@ -119,7 +119,8 @@ const variant *rig_variant(const char *name, const char *text) {
     REQUIRE(mil_parse_file(write_text(path, made->folder, text), 0, &made->parsed, &rig_error));
     for (size_t i = 0; i < made->parsed->function_count; i++) {
         const mil_function *function = made->parsed->functions[i];
-        made->functions[i] = (variant_function){function->name, 0, made->tensors[i]};
+        made->functions[i] =
+            (variant_function){.name = function->name, .tensors = made->tensors[i]};
         list_tensors(function->body.inputs, function->body.input_count, false, &made->functions[i]);
         list_tensors(function->body.outputs, function->body.output_count, true,
                      &made->functions[i]);

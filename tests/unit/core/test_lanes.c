@@ -10,6 +10,7 @@
 #include "daemon/worker/interface.h"
 #include "daemon/worker/lane.h"
 #include "proto/lane.h"
+#include "proto/system/poller.h"
 #include "proto/system/shm.h"
 #include "proto/system/socket.h"
 #include "tests/unit/unit.h"
@@ -30,24 +31,41 @@ typedef struct {
     const char *fault;
 } producer;
 
-static bool count_step(engine_binding *binding, error_info *error) {
+static variant_part parts[] = {{.is_on_cpu = false}, {.is_on_cpu = true}, {.is_on_cpu = false}};
+static variant_function function = {.part_count = 1, .parts = parts};
+
+static bool count_step(engine_binding *binding, engine_run *run, error_info *error) {
     (void)error;
-    ((producer *)binding)->steps_run++;
+    run->is_done = ++run->part == function.part_count;
+    ((producer *)binding)->steps_run += run->is_done;
     return true;
 }
 
-static const engine counting_engine = {.name = "counting", .eval = count_step};
-static program loaded = {.references = 1, .state = PROGRAM_LOADED};
+static void abandon_step(engine_binding *binding) {
+    (void)binding;
+}
 
-static void start_worker(unsigned concurrency) {
+static const engine counting_engine = {
+    .name = "counting", .advance = count_step, .abandon = abandon_step};
+static program loaded = {.references = 1, .state = PROGRAM_LOADED, .source.functions = &function};
+
+static void set_up_worker(unsigned concurrency, bool is_split) {
     error_info error;
+    function.part_count = is_split ? sizeof parts / sizeof *parts : 1;
+    worker.device.has_cpu_parts = is_split;
+    worker.programs_with_cpu_parts = is_split;
     worker.engine = &counting_engine;
     worker.device.concurrency = concurrency;
     worker.board = allocate(sizeof *worker.board);
+    ck_assert(poller_create(&worker.doorbells, &error));
+}
+
+static void start_threads(void) {
+    error_info error;
     ck_assert(dispatch_start(&error));
 }
 
-static void attach(producer *self, uint32_t session_id) {
+static lane *attach(producer *self, uint32_t session_id) {
     int memory;
     int ends[2];
     error_info error;
@@ -63,11 +81,12 @@ static void attach(producer *self, uint32_t session_id) {
     worker_lock();
     table_put(&worker.plans, plan_key(session_id, PLAN), steps);
     lane_set(&set, memory, &ends[0]);
-    self->lane = (lane_producer){.memory = ((lane *)table_find(&worker.lanes, session_id))->memory,
-                                 .doorbell = ends[1]};
+    lane *queue = table_find(&worker.lanes, session_id);
+    self->lane = (lane_producer){.memory = queue->memory, .doorbell = ends[1]};
     dispatch_wake();
     worker_unlock();
     close(memory);
+    return queue;
 }
 
 /* A lost wake-up on either side hangs here, until the test's time runs out. */
@@ -120,8 +139,9 @@ static void *produce(void *context) {
 START_TEST(each_eval_completes_once_and_in_order) {
     static producer producers[PRODUCERS];
     pthread_t threads[PRODUCERS];
-    size_t count = _i < 2 ? 1 : PRODUCERS;
-    start_worker(1 + _i % 2);
+    size_t count = _i % 6 < 2 ? 1 : PRODUCERS;
+    set_up_worker(1 + _i % 2, _i >= 6);
+    start_threads();
     for (size_t i = 0; i < count; i++) {
         producers[i].seed = (uint64_t)_i * PRODUCERS + i;
         attach(&producers[i], (uint32_t)i + 1);
@@ -135,6 +155,44 @@ START_TEST(each_eval_completes_once_and_in_order) {
     }
 }
 
+START_TEST(an_eval_that_arrives_late_during_a_survey_expires) {
+    static producer self;
+    int reports[2];
+    error_info error;
+    ck_assert(socket_pair(reports, &error));
+    int heard = dup(reports[1]);
+    ck_assert(heard > WORKER_CONTROL_DESCRIPTOR &&
+              dup2(reports[0], WORKER_CONTROL_DESCRIPTOR) >= 0);
+    set_up_worker(1, false);
+    lane *queue = attach(&self, 1);
+    int64_t survey_began = clock_now();
+    ck_assert(lane_submit(&self.lane, PLAN, 0, 1));
+    usleep(1);
+    ck_assert_int_eq(lane_survey(queue, survey_began), LANE_EMPTY);
+    ck_assert_int_eq(await_result(&self).code, CODE_EXPIRED);
+}
+
+/* Nothing will ever wake a thread for that lane. A worker that waits for it hangs here. */
+START_TEST(a_worker_retires_though_it_expects_a_lane_that_sleeps) {
+    static producer self;
+    set_up_worker(1, false);
+    lane *queue = attach(&self, 1);
+    ck_assert(lane_submit(&self.lane, PLAN, 0, 0));
+    for (size_t i = 0; i < STEPS; i++) {
+        error_info error;
+        ck_assert_int_eq(lane_survey(queue, clock_now()), LANE_BUSY);
+        lane_begin_stretch(queue, clock_now());
+        ck_assert(eval_run(&queue->eval, NULL, NULL, &error));
+        lane_end_stretch(queue, NULL, clock_now());
+    }
+    ck_assert(lane_sleep(queue) && queue->flows[TRACK_DEVICE].state == FLOW_EXPECTED);
+    dispatch_retire();
+    start_threads();
+    pause();
+}
+
 void unit_add_tests(TCase *tests) {
-    tcase_add_loop_test(tests, each_eval_completes_once_and_in_order, 0, 6);
+    tcase_add_test(tests, an_eval_that_arrives_late_during_a_survey_expires);
+    tcase_add_exit_test(tests, a_worker_retires_though_it_expects_a_lane_that_sleeps, EXIT_RETIRED);
+    tcase_add_loop_test(tests, each_eval_completes_once_and_in_order, 0, 10);
 }

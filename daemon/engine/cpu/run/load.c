@@ -2,11 +2,9 @@
  * on where each constant lies, and a load computes none but those that decide shapes. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "daemon/engine/cpu/kernels/gemm.h"
 #include "daemon/engine/cpu/run/constants.h"
-#include "daemon/engine/cpu/run/platform.h"
 #include "daemon/engine/cpu/run/pool.h"
 #include "daemon/mil/parse.h"
 #include "daemon/mil/weights.h"
@@ -15,10 +13,10 @@
 
 enum {
     ALIGNMENT = 64,
-    LEAST_MAPPED_BYTES = 1 << 20,
     /* In nanoseconds: a step that is worth sharing out, and enough of them to wake the pool for. */
     LEAST_SHARED_COST = 6000,
-    LEAST_POOL_COST = 150000
+    LEAST_POOL_COST = 150000,
+    LEAST_STEP_COST = 20, /* So that a loop of nothing but jumps pauses too. */
 };
 
 const cpu_limits cpu_default_limits = {
@@ -36,29 +34,6 @@ typedef struct {
 
 bool cpu_start(error_info *error) {
     return gemm_start(error);
-}
-
-static bool allocate_block(memory_block *block, size_t bytes, error_info *error) {
-    bytes = round_up(bytes + 1, ALIGNMENT);
-    bool is_mapped = bytes >= LEAST_MAPPED_BYTES;
-    void *base = is_mapped
-                     ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0)
-                     : aligned_alloc(ALIGNMENT, bytes);
-    if (!base || base == MAP_FAILED)
-        return FAIL(error, CODE_NO_MEMORY, "no memory for the program's %zu bytes", bytes);
-    if (is_mapped)
-        platform_prefer_large_pages(base, bytes);
-    else
-        memset(base, 0, bytes);
-    *block = (memory_block){base, bytes, is_mapped};
-    return true;
-}
-
-static void free_block(memory_block *block) {
-    if (block->is_mapped)
-        munmap(block->base, block->bytes);
-    else
-        free(block->base);
 }
 
 static cpu_port describe_port(mil_arena *arena, const mil_variable *variable) {
@@ -97,11 +72,23 @@ static loaded_step keep_step(const cpu_node *node, size_t index) {
         .kernel = node->kernel,
         .parameters = node->parameters,
         .tasks = node->tasks,
+        .cost = larger(node->cost, LEAST_STEP_COST),
         .is_shared = node->tasks > 1 && node->cost >= LEAST_SHARED_COST,
         .target = node->target ? node->target->step : index + 1, /* A label jumps to the next. */
         .input_count = node->input_count,
         .output_count = node->output_count,
     };
+}
+
+static size_t find_first_store(const cpu_graph *graph) {
+    for (size_t i = 0; i < graph->step_count; i++) {
+        const cpu_node *node = graph->steps[i];
+        for (size_t j = 0; j < node->output_count; j++) {
+            if (node->outputs[j] && node->outputs[j]->kind == STORAGE_PORT)
+                return i;
+        }
+    }
+    return graph->step_count;
 }
 
 static void keep_function(cpu_program *program, const cpu_graph *graph, loaded_function *function) {
@@ -111,6 +98,7 @@ static void keep_function(cpu_program *program, const cpu_graph *graph, loaded_f
         operand_count += graph->steps[i]->input_count + graph->steps[i]->output_count;
     function->described = describe_function(arena, graph->function);
     function->step_count = graph->step_count;
+    function->first_store = find_first_store(graph);
     function->steps = arena_allocate(arena, graph->step_count, sizeof *function->steps);
     function->operands = arena_allocate(arena, operand_count, sizeof *function->operands);
     double shared_cost = 0;
@@ -144,7 +132,6 @@ static bool plan_function(cpu_program *program, cpu_graph *graph, const cpu_limi
 static bool draft_program(mil_program *source, const cpu_limits *limits, program_draft *draft,
                           error_info *error) {
     cpu_program *program = draft->program = allocate(sizeof *program);
-    pthread_mutex_init(&program->lock, NULL);
     program->loop_turns = limits->loop_turns;
     program->function_count = source->function_count;
     draft->graphs = allocate_array(source->function_count, sizeof *draft->graphs);
@@ -181,8 +168,8 @@ static bool finish_program(const program_draft *draft, error_info *error) {
     }
     if (threads > 1)
         pool_start();
-    return allocate_block(&program->workspace,
-                          program->temporary_bytes + threads * program->scratch_bytes, error);
+    return workspaces_create(&program->workspaces,
+                             program->temporary_bytes + threads * program->scratch_bytes, error);
 }
 
 static bool load_constants(const program_draft *draft, const char *prepared, uint64_t budget,
@@ -190,7 +177,7 @@ static bool load_constants(const program_draft *draft, const char *prepared, uin
     memory_block *block = &draft->program->constants;
     if (prepared)
         return constants_map(&draft->constants, prepared, block, error);
-    return allocate_block(block, draft->constants.bytes, error) &&
+    return block_allocate(block, draft->constants.bytes, error) &&
            constants_fill(&draft->constants, block->base, budget, error);
 }
 
@@ -244,15 +231,14 @@ bool cpu_program_prepare(const char *folder, const char *prepared, error_info *e
 void cpu_program_free(cpu_program *program) {
     if (!program)
         return;
-    free_block(&program->constants);
-    free_block(&program->workspace);
-    pthread_mutex_destroy(&program->lock);
+    block_free(&program->constants);
+    workspaces_free(&program->workspaces);
     arena_free(&program->arena);
     free(program);
 }
 
 uint64_t cpu_program_bytes(const cpu_program *program) {
-    return program->constants.bytes + program->workspace.bytes;
+    return program->constants.bytes + program->workspaces.usual.bytes;
 }
 
 const cpu_function *cpu_program_function(const cpu_program *program, size_t index) {

@@ -1,10 +1,9 @@
 /* A program as it stays in memory once its graphs have gone. */
 #pragma once
 
-#include <pthread.h>
-
 #include "daemon/engine/cpu/plan/graph.h"
 #include "daemon/engine/cpu/program.h"
+#include "daemon/engine/cpu/run/blocks.h"
 
 typedef enum {
     OPERAND_ABSENT,
@@ -24,6 +23,7 @@ typedef struct {
     cpu_kernel *kernel;
     const void *parameters;
     size_t tasks;
+    uint64_t cost;  /* Rough nanoseconds. */
     bool is_shared; /* Among the pool's threads. */
     size_t target;  /* The step that a jump goes to. */
     size_t input_count;
@@ -34,16 +34,11 @@ typedef struct {
     cpu_function described;
     size_t step_count;
     loaded_step *steps;
+    size_t first_store; /* The first step that writes to a port. */
     size_t operand_count;
     loaded_operand *operands; /* Of each step in turn. */
     bool uses_pool;
 } loaded_function;
-
-typedef struct {
-    char *base;
-    size_t bytes;
-    bool is_mapped;
-} memory_block;
 
 struct cpu_program {
     mil_arena arena;
@@ -51,8 +46,7 @@ struct cpu_program {
     loaded_function *functions;
     uint64_t loop_turns;
     memory_block constants;
-    pthread_mutex_t lock;   /* Over the workspace, which all functions and bindings share. */
-    memory_block workspace; /* Temporaries, then each thread's scratch. */
+    workspace_pool workspaces; /* Each holds temporaries, then each thread's scratch. */
     size_t temporary_bytes;
     size_t scratch_bytes;
 };

@@ -1,14 +1,13 @@
 #include "daemon/engine/cpu/run/pool.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "daemon/engine/cpu/run/platform.h"
-#include "proto/system/clock.h"
+#include "proto/system/spinner.h"
 
 enum {
     MAX_THREADS = 64,
@@ -72,13 +71,13 @@ static void do_shares(size_t thread) {
     }
 }
 
-/* Yields for a while, and then sleeps, until `is_over` holds. */
+/* Spins for a while, and then sleeps, until `is_over` holds. */
 static void wait_until(bool (*is_over)(unsigned), unsigned argument) {
     int64_t limit = clock_now() + WATCH_TIME;
     while (atomic_load(&pool.is_held) && clock_now() < limit) {
         if (is_over(argument))
             return;
-        sched_yield();
+        spinner_pause();
     }
     pthread_mutex_lock(&pool.lock);
     atomic_fetch_add(&pool.sleepers, 1);

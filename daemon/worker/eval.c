@@ -1,0 +1,130 @@
+#include "daemon/worker/eval.h"
+
+#include "daemon/worker/loader.h"
+#include "daemon/worker/usage.h"
+
+enum {
+    MOST_RELOADS = 2,
+    /* In one program and class. Each holds working memory of its own. */
+    MOST_PAUSED = 4,
+};
+
+static step *next_step(const lane_eval *eval) {
+    return &eval->plan->steps[eval->next_step];
+}
+
+program *eval_program(const lane_eval *eval) {
+    return next_step(eval)->program;
+}
+
+work_track eval_track(const lane_eval *eval) {
+    const step *work = next_step(eval);
+    const variant_function *function = &work->program->source.functions[work->function];
+    return function->parts[eval->run.part].is_on_cpu ? TRACK_CPU_PARTS : TRACK_DEVICE;
+}
+
+bool eval_may_go_on(const lane_eval *eval, error_info *error) {
+    const program *subject = eval_program(eval);
+    if (subject->quarantine)
+        return FAIL(error, CODE_QUARANTINED, "%s", subject->quarantine);
+    if (eval->awaited && eval->known_failures != subject->failure_count)
+        return FAIL(error, subject->failure->code, "%s", subject->failure->message);
+    return true;
+}
+
+static void await_load(lane_eval *eval, requester owner) {
+    program *subject = eval_program(eval);
+    if (!eval->awaited) {
+        eval->awaited = subject;
+        eval->known_failures = subject->failure_count;
+        subject->slot.awaited++;
+        usage_count_reload(owner.app);
+    }
+    loader_want(subject, owner);
+}
+
+static void stop_awaiting(lane_eval *eval) {
+    if (!eval->awaited)
+        return;
+    eval->awaited->slot.awaited--;
+    eval->awaited = NULL;
+    loader_reconsider();
+}
+
+eval_readiness eval_prepare(lane_eval *eval, requester owner) {
+    const program *subject = eval_program(eval);
+    if (!eval->is_in_step && subject->state != PROGRAM_LOADED) {
+        await_load(eval, owner);
+        return EVAL_AWAITS_LOAD;
+    }
+    bool is_crowded = subject->paused_evals[owner.rank] >= MOST_PAUSED;
+    return is_crowded && !eval->pause_count ? EVAL_AWAITS_MEMORY : EVAL_READY;
+}
+
+void eval_begin(lane_eval *eval, requester owner, int64_t now) {
+    step *work = next_step(eval);
+    program *subject = work->program;
+    eval->has_started = true;
+    residency_touch(&worker.residency, &subject->slot, owner.rank, now);
+    if (eval->is_in_step)
+        return;
+    eval->is_in_step = true;
+    subject->running_count++;
+    stop_awaiting(eval);
+    if (!work->bound_link.owner)
+        list_append(&subject->bound_steps, &work->bound_link, work);
+}
+
+bool eval_run(lane_eval *eval, bool (*should_pause)(void *context), void *context,
+              error_info *error) {
+    eval->run.should_pause = should_pause;
+    eval->run.context = context;
+    return step_advance(next_step(eval), &eval->run, error);
+}
+
+static void count_pause(lane_eval *eval, unsigned *count) {
+    if (eval->pause_count)
+        --*eval->pause_count;
+    eval->pause_count = count;
+    if (count)
+        ++*count;
+}
+
+static void leave_step(lane_eval *eval) {
+    count_pause(eval, NULL);
+    eval_program(eval)->running_count--;
+    eval->is_in_step = false;
+    eval->run = (engine_run){0};
+    loader_reconsider();
+}
+
+bool eval_end(lane_eval *eval, requester owner, const error_info *error) {
+    program *subject = eval_program(eval);
+    eval->has_written |= eval->run.has_written || eval->run.is_done;
+    if (!error && !eval->run.is_done) {
+        count_pause(eval, eval->run.is_paused ? &subject->paused_evals[owner.rank] : NULL);
+        return false;
+    }
+    leave_step(eval);
+    if (!error) {
+        subject->is_proven = true;
+        eval->reloads = 0;
+        return ++eval->next_step == eval->plan->step_count;
+    }
+    if (error->code != CODE_NOT_FOUND)
+        return true;
+    /* The device forgot the load. No part changes a step's inputs, so the step can start again. */
+    loader_unload(subject);
+    return ++eval->reloads > MOST_RELOADS;
+}
+
+void eval_drop(lane_eval *eval) {
+    stop_awaiting(eval);
+    if (eval->is_in_step) {
+        step_abandon(next_step(eval));
+        leave_step(eval);
+    }
+    if (eval->plan)
+        plan_release(eval->plan);
+    *eval = (lane_eval){0};
+}
