@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/engine/ane/report.h"
+#include "daemon/engine/ane/doctor/report.h"
 #include "daemon/engine/split/engine.h"
 #include "daemon/os/build_id.h"
 #include "daemon/os/files.h"

@@ -28,7 +28,7 @@ add_library(standin SHARED
   arithmetic.c compiler.c controls.c driver.c faults.c flaws.c operands.c ports.c refusals.c
   target.c timing.c
   alter.m attributes.m client.m in_memory.m model.m request.m
-  "${PROJECT_SOURCE_DIR}/daemon/engine/ane/guard.m")
+  "${PROJECT_SOURCE_DIR}/daemon/engine/ane/objc/guard.m")
 target_include_directories(standin SYSTEM PRIVATE "${ANEB_GNUSTEP_INCLUDE}")
 target_compile_options(standin PRIVATE
   "$<$<COMPILE_LANGUAGE:OBJC>:-std=gnu11;-fobjc-exceptions;-fconstant-string-class=NSConstantString>")

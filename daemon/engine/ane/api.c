@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/engine/ane/foundation.h"
+#include "daemon/engine/ane/objc/foundation.h"
 
 #define CURE "this release of macOS is not one that aneb knows, so look for a newer aneb"
 

@@ -1,7 +1,7 @@
 /* Every private class and method that we use, in one table that is checked before any is called. */
 #pragma once
 
-#include "daemon/engine/ane/runtime.h"
+#include "daemon/engine/ane/objc/runtime.h"
 
 /* Sorted by need: see api_need_of(). */
 typedef enum {

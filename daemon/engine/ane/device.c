@@ -6,7 +6,7 @@
 #include <sys/utsname.h>
 
 #include "daemon/engine/ane/api.h"
-#include "daemon/engine/ane/foundation.h"
+#include "daemon/engine/ane/objc/foundation.h"
 
 enum {
     ARCHITECTURE_BEFORE_M1 = 12, /* The M1's is h13. */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "daemon/engine/ane/device.h"
-#include "daemon/engine/ane/foundation.h"
+#include "daemon/engine/ane/objc/foundation.h"
 
 #define ENGINE_DOMAIN "com.apple.appleneuralengine"
 #define COMPILER_DOMAIN "com.apple.appleneuralengine.compiler"

@@ -1,7 +1,7 @@
 /* Turns Apple's errors into a code that the worker can act on, a cause and a cure. */
 #pragma once
 
-#include "daemon/engine/ane/runtime.h"
+#include "daemon/engine/ane/objc/runtime.h"
 
 typedef enum {
     STEP_COMPILE = 1,

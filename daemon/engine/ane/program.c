@@ -68,8 +68,10 @@ static int compare_folders(const void *first, const void *second) {
 
 /* Returns whether it is the first since the variant last loaded. */
 static bool note_failure(const char *folder) {
-    return !tfind(folder, &failing_folders, compare_folders) &&
-           require_memory(tsearch(copy_string(folder), &failing_folders, compare_folders));
+    if (tfind(folder, &failing_folders, compare_folders))
+        return false;
+    require_memory(tsearch(copy_string(folder), &failing_folders, compare_folders));
+    return true;
 }
 
 static void forget_failures(const char *folder) {

@@ -1,7 +1,7 @@
 /* The two ways to hand Apple a program. All these calls are made under ns_protect(). */
 #pragma once
 
-#include "daemon/engine/ane/foundation.h"
+#include "daemon/engine/ane/objc/foundation.h"
 
 /* The framework has one serial queue for each class of service, which compiles share with loads
  * and with failing evals. Compiles therefore get a class of their own. Zero would mean real time.

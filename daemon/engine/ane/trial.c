@@ -8,43 +8,33 @@
 #include "daemon/os/memory.h"
 #include "import.pb-c.h"
 #include "proto/base/half.h"
+#include "proto/base/weight_file.h"
 #include "proto/system/iosurface.h"
 
 #define TOLERANCE 0.01F
 
-/* A weight file is a header, then records that each have their data behind them. */
-enum {
-    WEIGHT_ALIGNMENT = 64
-};
-
-typedef struct {
-    uint32_t record_count;
-    uint32_t version;
-} weight_header;
-
-typedef struct {
-    uint32_t sentinel;
-    uint32_t dtype;
-    uint64_t bytes;
-    uint64_t offset;
-} weight_record;
-
 uint64_t trial_add_weights(trial *program, const float *values, size_t count) {
-    size_t start = program->weight_file ? program->weight_file_size : WEIGHT_ALIGNMENT;
-    weight_record record = {0xDEADBEEF, 1, count * sizeof(uint16_t), start + WEIGHT_ALIGNMENT};
-    size_t blocks = (record.offset + record.bytes + WEIGHT_ALIGNMENT - 1) / WEIGHT_ALIGNMENT;
-    char *file = allocate_array(blocks, WEIGHT_ALIGNMENT);
+    size_t start = program->weight_file ? program->weight_file_size : BLOB_ALIGNMENT;
+    blob_record record = {
+        .sentinel = BLOB_SENTINEL,
+        .type = BLOB_FP16,
+        .data_size = count * sizeof(uint16_t),
+        .data_offset = start + sizeof record,
+    };
+    size_t blocks = (record.data_offset + record.data_size + BLOB_ALIGNMENT - 1) / BLOB_ALIGNMENT;
+    char *file = allocate_array(blocks, BLOB_ALIGNMENT);
     if (program->weight_file)
         memcpy(file, program->weight_file, start);
-    weight_header *header = (weight_header *)file;
-    *header = (weight_header){header->record_count + 1, 2};
+    blob_header *header = (blob_header *)file;
+    header->record_count++;
+    header->version = BLOB_VERSION;
     memcpy(file + start, &record, sizeof record);
-    uint16_t *halves = (uint16_t *)(file + record.offset);
+    uint16_t *halves = (uint16_t *)(file + record.data_offset);
     for (size_t i = 0; i < count; i++)
         halves[i] = half_from_double(values[i]);
     free(program->weight_file);
     program->weight_file = file;
-    program->weight_file_size = blocks * WEIGHT_ALIGNMENT;
+    program->weight_file_size = blocks * BLOB_ALIGNMENT;
     return start;
 }
 

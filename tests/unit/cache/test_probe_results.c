@@ -1,4 +1,5 @@
 /* The file that `aneb doctor --ops` leaves becomes verdicts: once, and on its own platform. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,29 +29,29 @@ static void leave_results(const char *text) {
     ck_assert(file_write(path, text, strlen(text), &error));
 }
 
-/* `expected` ends with NULL. */
-static void expect_verdicts(const char *platform, const char *const *expected) {
+static void expect_verdicts(const char *platform, const char *expected) {
     name_list found = {0};
+    char joined[128] = "";
     cache_list_op_verdicts(&store, platform, "program", &found);
-    for (size_t i = 0; i < found.count; i++)
-        ck_assert_pstr_eq(found.names[i], expected[i]);
-    ck_assert_pstr_eq(expected[found.count], NULL);
+    for (size_t i = 0, used = 0; i < found.count && used < sizeof joined; i++)
+        used += snprintf(joined + used, sizeof joined - used, i ? " %s" : "%s", found.names[i]);
     names_free(&found);
+    ck_assert_str_eq(joined, expected);
 }
 
 START_TEST(results_wait_for_their_platform_and_count_once) {
     leave_results("M3 24A1\ngelu\tyes\npad\tyes\ngelu\tno\n");
-    expect_verdicts("M3 24B2", (const char *[]){NULL});
-    expect_verdicts("M3 24A1", (const char *[]){"gelu=no", "pad=yes", NULL});
+    expect_verdicts("M3 24B2", "");
+    expect_verdicts("M3 24A1", "gelu=no pad=yes");
     cache_set_op_verdict(&store, "M3 24A1", &(op_verdict){"pad", "", "rough"});
-    expect_verdicts("M3 24A1", (const char *[]){"gelu=no", "pad=rough", NULL});
+    expect_verdicts("M3 24A1", "gelu=no pad=rough");
 }
 
 START_TEST(damaged_lines_are_passed_over) {
     leave_results("");
-    expect_verdicts("M3 24A1", (const char *[]){NULL});
+    expect_verdicts("M3 24A1", "");
     leave_results("M3 24A1\n\tno\ncast\tsome\n--x=y\tno\nadd\n\natan\trough\nrelu\tye");
-    expect_verdicts("M3 24A1", (const char *[]){"atan=rough", NULL});
+    expect_verdicts("M3 24A1", "atan=rough");
 }
 
 void unit_add_tests(TCase *tests) {

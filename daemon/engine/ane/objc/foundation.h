@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "daemon/engine/ane/runtime.h"
+#include "daemon/engine/ane/objc/runtime.h"
 
 /* After runtime_open(). */
 bool foundation_open(error_info *error);

@@ -1,11 +1,11 @@
-#include "daemon/engine/ane/probe/probe.h"
+#include "daemon/engine/ane/doctor/probe.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "daemon/engine/ane/device.h"
-#include "daemon/engine/ane/probe/text.h"
+#include "daemon/engine/ane/doctor/probe_text.h"
 #include "daemon/os/files.h"
 #include "daemon/os/memory.h"
 

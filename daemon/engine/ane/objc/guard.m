@@ -1,4 +1,4 @@
-#include "daemon/engine/ane/guard.h"
+#include "daemon/engine/ane/objc/guard.h"
 
 #include <objc/objc.h>
 

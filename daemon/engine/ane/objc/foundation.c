@@ -1,4 +1,4 @@
-#include "daemon/engine/ane/foundation.h"
+#include "daemon/engine/ane/objc/foundation.h"
 
 #include "daemon/os/files.h"
 #include "daemon/os/log.h"

@@ -1,6 +1,6 @@
 /* Only an imitation of the framework gets this far. It names its own processor, and brings the
  * Objective-C runtime and guard.m, so that the programs need neither to be built or to run. */
-#include "daemon/engine/ane/runtime.h"
+#include "daemon/engine/ane/objc/runtime.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/engine/ane/probe/text.h"
+#include "daemon/engine/ane/doctor/probe_text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +15,8 @@ typedef struct {
     probe_program *out;
 } writer;
 
-/* As table.h says. But for whole numbers, none is zero or lies halfway between two of them. */
+/* As probe_table.h says. But for whole numbers, none is zero or lies halfway between two of them.
+ */
 static float *make_values(const mil_variable *variable, char letter) {
     size_t count = mil_type_count(&variable->type);
     float *values = allocate_array(count, sizeof *values);

@@ -1,4 +1,4 @@
-#include "daemon/engine/ane/report.h"
+#include "daemon/engine/ane/doctor/report.h"
 
 #include "daemon/os/json.h" /* Ahead of the type `object`, whose name it uses. */
 
@@ -10,8 +10,8 @@
 
 #include "daemon/engine/ane/api.h"
 #include "daemon/engine/ane/device.h"
+#include "daemon/engine/ane/doctor/probe.h"
 #include "daemon/engine/ane/engine.h"
-#include "daemon/engine/ane/probe/probe.h"
 #include "daemon/engine/ane/self_test.h"
 #include "daemon/os/memory.h"
 #include "proto/system/framework.h"

@@ -1,4 +1,4 @@
-#include "daemon/engine/ane/runtime.h"
+#include "daemon/engine/ane/objc/runtime.h"
 
 #include <objc/message.h>
 #include <stdio.h>

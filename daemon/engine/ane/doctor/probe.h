@@ -1,7 +1,7 @@
 /* Finds out what this machine's Neural Engine makes of one op. */
 #pragma once
 
-#include "daemon/engine/ane/probe/table.h"
+#include "daemon/engine/ane/doctor/probe_table.h"
 #include "proto/base/error.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "daemon/engine/ane/runtime.h"
+#include "daemon/engine/ane/objc/runtime.h"
 
 #include "proto/system/framework.h"
 

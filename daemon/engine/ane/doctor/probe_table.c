@@ -1,4 +1,4 @@
-#include "daemon/engine/ane/probe/table.h"
+#include "daemon/engine/ane/doctor/probe_table.h"
 
 /* clang-format off */
 #define TENSOR(dtype, shape) "tensor<" dtype ", [" shape "]> "
@@ -16,29 +16,29 @@
 #define HALVE(name) "cast(x = " name WORD(dtype, "fp16") ");"
 
 /* Whole probes, by what the op takes and makes. */
-#define UNARY(op, input, more) {.name = op, BLOCK input, BLOCK "y = " op "(x = " input more ");"}
-#define SHAPED(op, shape, more) {.name = op, BLOCK "x", HALF(shape) "y = " op "(x = x" more ");"}
+#define UNARY(op, input, more) {.name = (op), BLOCK input, BLOCK "y = " op "(x = " input more ");"}
+#define SHAPED(op, shape, more) {.name = (op), BLOCK "x", HALF(shape) "y = " op "(x = x" more ");"}
 #define BINARY(op, left, right)                                                                    \
-    {.name = op, BLOCK left ", " BLOCK right, BLOCK "y = " op "(x = " left ", y = " right ");"}
+    {.name = (op), BLOCK left ", " BLOCK right, BLOCK "y = " op "(x = " left ", y = " right ");"}
 #define COMPARISON(op)                                                                             \
-    {.name = op, BLOCK "x, " BLOCK "z", BLOCK_OF("bool") "b = " op "(x = x, y = z);" BLOCK "y = " HALVE("b")}
+    {.name = (op), BLOCK "x, " BLOCK "z", BLOCK_OF("bool") "b = " op "(x = x, y = z);" BLOCK "y = " HALVE("b")}
 #define ABOVE_ZERO(name, input) BLOCK_OF("bool") name " = greater(x = " input NUMBER(y, 0) ");"
 #define LOGIC(op)                                                                                  \
-    {.name = op, BLOCK "x, " BLOCK "z",                                                                    \
+    {.name = (op), BLOCK "x, " BLOCK "z",                                                                    \
      ABOVE_ZERO("a", "x") ABOVE_ZERO("b", "z") BLOCK_OF("bool") "c = " op "(x = a, y = b);"        \
      BLOCK "y = " HALVE("c")}
 #define REDUCTION(op, input)                                                                       \
-    {.name = op, BLOCK input,                                                                              \
+    {.name = (op), BLOCK input,                                                                              \
      HALF("1, 8, 1, 32") "y = " op "(x = " input LIST(axes, 1, "2") FLAG(keep_dims, true) ");"}
 #define INDEXING(op, shape, more)                                                                  \
-    {.name = op, BLOCK "x", TENSOR("int32", shape) "i = " op "(x = x" more ");" HALF(shape) "y = " HALVE("i")}
+    {.name = (op), BLOCK "x", TENSOR("int32", shape) "i = " op "(x = x" more ");" HALF(shape) "y = " HALVE("i")}
 #define POOL(op, more)                                                                             \
-    SHAPED(op, "1, 8, 2, 16", LIST(kernel_sizes, 2, "2, 2") LIST(strides, 2, "2, 2")               \
-           LIST(pad, 4, "0, 0, 0, 0") WORD(pad_type, "valid") FLAG(ceil_mode, false) more)
+    SHAPED(op, "1, 8, 2, 16", LIST(kernel_sizes, 2, "2, 2") LIST(strides, 2, "2, 2") more          \
+           LIST(pad, 4, "0, 0, 0, 0") WORD(pad_type, "valid") FLAG(ceil_mode, false))
 #define WITH_WEIGHTS(op, weights, shape, more)                                                     \
-    {.name = op, BLOCK "x, " weights, HALF(shape) "y = " op "(x = x" more ");"}
+    {.name = (op), BLOCK "x, " weights, HALF(shape) "y = " op "(x = x" more ");"}
 #define CONVOLUTION(op, kernel, shape, form)                                                       \
-    {.name = op, BLOCK "x, " HALF("8, 8, " kernel) "fixed_u",                                              \
+    {.name = (op), BLOCK "x, " HALF("8, 8, " kernel) "fixed_u",                                              \
      HALF(shape) "y = " op "(x = x, weight = fixed_u" LIST(strides, 2, "1, 1")                     \
      LIST(dilations, 2, "1, 1") LIST(pad, 4, "0, 0, 0, 0") WORD(pad_type, "valid")                 \
      INTEGER(groups, 1) ");", form}
@@ -50,21 +50,21 @@
     {"pad", BLOCK "x", HALF("1, 8, 6, 34") "y = pad(x = x" LIST(pad, 4, "1, 1, 1, 1")              \
      WORD(mode, name) NUMBER(constant_val, 0) ");", name}
 #define QUANTIZED(op)                                                                              \
-    {.name = op, BLOCK "x",                                                                                \
+    {.name = (op), BLOCK "x",                                                                                \
      BLOCK_OF("int8") "q = quantize(input = x" NUMBER(scale, 0.0625) WORD(output_dtype, "int8") ");" \
      BLOCK "y = dequantize(input = q" NUMBER(scale, 0.0625) ");"}
 /* For an op that reads no tensor: a program needs an input. */
 #define ADDED(op, shape, made)                                                                     \
-    {.name = op, HALF(shape) "x", made HALF(shape) "y = add(x = x, y = m);"}
+    {.name = (op), HALF(shape) "x", made HALF(shape) "y = add(x = x, y = m);"}
 #define GENERATOR(op, more)                                                                        \
     ADDED(op, "2, 32", HALF("2, 32") "m = " op "(shape = tensor<int32, [2]>([2, 32])" more ");")
 #define PLACES(shape, values) ", indices = " TENSOR("int32", shape) "(" values ")"
-#define GATHER(op, input, shape, more) {.name = op, HALF(input) "x", HALF(shape) "y = " op "(x = x" more ");"}
+#define GATHER(op, input, shape, more) {.name = (op), HALF(input) "x", HALF(shape) "y = " op "(x = x" more ");"}
 #define SCATTER(op, whole, part, more)                                                             \
-    {.name = op, HALF(whole) "x, " HALF(part) "z",                                                         \
+    {.name = (op), HALF(whole) "x, " HALF(part) "z",                                                         \
      HALF(whole) "y = " op "(data = x, updates = z" WORD(mode, "update") more ");"}
 #define RECURRENT(op, rows, inputs, states, more)                                                  \
-    {.name = op, HALF("4, 1, 32") "x, " HALF("1, 32") "u, " HALF(rows ", 32") "fixed_u, "                  \
+    {.name = (op), HALF("4, 1, 32") "x, " HALF("1, 32") "u, " HALF(rows ", 32") "fixed_u, "                  \
          HALF(rows ", 32") "fixed_u2" inputs,                                                      \
      HALF("4, 1, 32") "y, " HALF("1, 32") "h" states " = " op "(x = x, initial_h = u, "            \
      "weight_ih = fixed_u, weight_hh = fixed_u2" WORD(direction, "forward")                        \

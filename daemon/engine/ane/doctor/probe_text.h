@@ -1,7 +1,7 @@
 /* Makes a whole program of a probe, written as Apple's own compiler writes them. */
 #pragma once
 
-#include "daemon/engine/ane/probe/table.h"
+#include "daemon/engine/ane/doctor/probe_table.h"
 #include "daemon/engine/ane/trial.h"
 #include "daemon/mil/mil.h"
 

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "daemon/engine/ane/guard.h"
+#include "daemon/engine/ane/objc/guard.h"
 #include "proto/base/error.h"
 
 /* A class is an object too. NULL is nil, which answers every message with zero. */
