@@ -1,5 +1,6 @@
 # Root's own Python may lie where other users cannot read, so these tests use the system's.
 MAC_PYTHON := build/mac-venv/bin/python
+DEVICES ?= cpu ane
 MAC_PYTEST = tests/standin/with-standin $(MAC_PYTHON) tests/mac/launchd.py \
 	$(MAC_PYTHON) -B -m pytest -q -rfEs -p no:cacheprovider tests/system $(PYTEST_ARGUMENTS)
 
@@ -11,5 +12,4 @@ build/mac-venv/installed: tests/requirements.txt
 
 .PHONY: test-as-mac
 test-as-mac: all build/mac-venv/installed ## Run the system tests as a Mac would see them (Linux)
-	$(MAC_PYTEST) --device cpu
-	$(MAC_PYTEST) --device ane
+	for device in $(DEVICES); do $(MAC_PYTEST) --device $$device || exit; done
