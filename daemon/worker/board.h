@@ -82,6 +82,8 @@ typedef struct {
     board_number compiles;
     board_number loaded_programs;
     board_number loaded_bytes;
+    board_number has_power;
+    board_number microwatts;
     board_usage total;
 
     /* A ring from the worker to the broker. */

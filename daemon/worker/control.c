@@ -10,6 +10,7 @@
 #include "daemon/worker/interface.h"
 #include "daemon/worker/lane.h"
 #include "daemon/worker/loader.h"
+#include "daemon/worker/meter.h"
 #include "daemon/worker/report.h"
 #include "proto/frame.h"
 
@@ -48,6 +49,9 @@ static void carry_out(const Aneb__Command *command, int *descriptors) {
         break;
     case ANEB__COMMAND__BODY_RETIRE:
         dispatch_retire();
+        break;
+    case ANEB__COMMAND__BODY_READ_POWER:
+        meter_request(worker.board);
         break;
     default:
         report_done(command->id);

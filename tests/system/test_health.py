@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -166,3 +167,11 @@ def test_idle_sessions_keep_their_handles_while_no_worker_can_start(unstarted, i
     (installed / "aneb-worker").chmod(0o755)
     wait_until(lambda: daemon.device_status()["available"])
     assert works(idle, models[0])
+
+
+def test_the_power_is_read_by_the_worker_and_never_by_the_broker(daemon, standin):
+    session = daemon.connect()
+    plan, _ = session.bind(session.load(adder(output="y_standin_dispatch_us_20000")))
+    watts = wait_until(lambda: session.eval(plan) and daemon.device_status()["power_watts"])
+    assert 0 < watts < 2.2  # The stand-in draws 2 W while it is busy.
+    assert "IOReport" not in Path(f"/proc/{daemon.pid}/maps").read_text()

@@ -11,7 +11,6 @@
 #include "daemon/broker/report/models.h"
 #include "daemon/broker/workers/supervisor.h"
 #include "daemon/os/json.h"
-#include "daemon/os/power.h"
 
 /* The meter is not read more often than this, however often the status is. */
 #define POWER_INTERVAL (500 * MILLISECOND)
@@ -33,17 +32,18 @@ static json_t *app_name(int64_t index) {
     return json_text(owner ? owner->name : NULL);
 }
 
+/* Each status asks for the reading that the next will show. */
 static json_t *power_watts(int64_t now) {
-    static int64_t read_at;
-    static double last_joules;
-    static double watts = -1;
-    double joules;
-    if ((read_at == 0 || now - read_at >= POWER_INTERVAL) && power_ane_joules(&joules)) {
-        watts = read_at ? (joules - last_joules) / ((double)(now - read_at) / SECOND) : -1;
-        last_joules = joules;
-        read_at = now;
+    static Aneb__Empty nothing = ANEB__EMPTY__INIT;
+    static int64_t asked_at;
+    device *unit = &devices[DEVICE_ANE];
+    if (unit->worker && now - asked_at >= POWER_INTERVAL) {
+        device_send(unit, COMMAND(READ_POWER, read_power, &nothing), NULL, 0);
+        asked_at = now;
     }
-    return watts < 0 ? json_null() : json_real(watts);
+    if (!board_get(&unit->board->has_power))
+        return json_null();
+    return json_real((double)board_get(&unit->board->microwatts) / 1e6);
 }
 
 /* NULL if nothing is happening at that post. */

@@ -181,6 +181,7 @@ static void clear_board(board *notices) {
     for (size_t post = 0; post < POST_COUNT; post++)
         board_set(&notices->activities[post].since, 0);
     board_set(&notices->crashed_post, 0);
+    board_set(&notices->has_power, false);
     board_set(&notices->loaded_programs, 0);
     board_set(&notices->loaded_bytes, 0);
 }
