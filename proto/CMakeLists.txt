@@ -8,6 +8,7 @@ add_library(base STATIC base/error.c base/half.c base/half_${ANEB_CPU}.c base/mo
 target_link_libraries(base PUBLIC Threads::Threads m)
 
 add_library(proto STATIC frame_reader.c frame_writer.c lane.c port.c port_names.c base/sha256.c
+  system/modified_${ANEB_OS}.c
   system/places.c system/places_${ANEB_OS}.c system/poller_${ANEB_OS}.c system/shm.c
   system/shm_${ANEB_OS}.c system/socket.c system/socket_${ANEB_OS}.c system/spinner.c
   system/spinner_${ANEB_OS}.c)

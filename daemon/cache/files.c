@@ -7,7 +7,7 @@
 #include "daemon/import/interface.h"
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
-#include "daemon/os/modified.h"
+#include "proto/system/modified.h"
 
 static void delete_file(cache *store, const char *hash) {
     path_buffer path;

@@ -1,4 +1,4 @@
-add_library(os STATIC activation_${ANEB_OS}.c files.c list.c log.c memory.c modified_${ANEB_OS}.c
+add_library(os STATIC activation_${ANEB_OS}.c files.c list.c log.c memory.c
   process.c process_${ANEB_OS}.c seal.c table.c power.c)
 target_link_libraries(os PUBLIC proto iosurface)
 

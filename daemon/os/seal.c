@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/os/memory.h"
-#include "daemon/os/modified.h"
+#include "proto/system/modified.h"
 
 /* After a power cut, a file can have its size and date but not its bytes. Waiting for the disk
  * takes milliseconds and hashing a small file microseconds, so small files are hashed at every

@@ -1,4 +1,4 @@
-#include "daemon/os/modified.h"
+#include "proto/system/modified.h"
 
 #include "proto/system/clock.h"
 
