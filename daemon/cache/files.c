@@ -49,6 +49,11 @@ bool cache_has_file(cache *store, const char *hash, seal_depth depth) {
     return true;
 }
 
+bool cache_has_file_of_size(cache *store, uint64_t size) {
+    return database_number(&store->index, "SELECT EXISTS (SELECT 1 FROM files WHERE size = ?)", "i",
+                           (int64_t)size);
+}
+
 static bool store_file(cache *store, const char *draft, const char *hash, error_info *error) {
     path_buffer path;
     struct stat status;

@@ -8,6 +8,9 @@
 /* Whether the file is stored and intact. One that is not intact is removed. */
 bool cache_has_file(cache *store, const char *hash, seal_depth depth);
 
+/* If not, a file of that size is new, whatever its hash. */
+bool cache_has_file_of_size(cache *store, uint64_t size);
+
 /* Moves a draft, whose hash has been checked, into the store, and holds it. */
 bool cache_add_file(cache *store, const char *draft, const char *hash, error_info *error);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/os/memory.h"
+#include "daemon/os/table.h"
 #include "proto/system/modified.h"
 
 /* After a power cut, a file can have its size and date but not its bytes. Waiting for the disk
@@ -90,23 +91,46 @@ static bool hash_file(const char *path, char text[SHA256_TEXT_SIZE], uint64_t *s
 typedef struct {
     const char *folder;
     seal record;
+    table known; /* Files of the origin, by inode. */
     error_info *error;
 } sealing;
 
 static bool add_found_file(const char *name, const struct stat *status, void *context) {
     sealing *work = context;
+    const sealed_file *known =
+        status->st_nlink > 1 ? table_find(&work->known, status->st_ino) : NULL;
+    if (known && known->size == (uint64_t)status->st_size &&
+        known->modified == modified_time(status)) {
+        seal_add(&work->record, name, known->hash, known->size);
+        return true;
+    }
     path_buffer path;
     sealed_file *file = seal_add(&work->record, name, "", (uint64_t)status->st_size);
     return hash_file(path_join(path, work->folder, name), file->hash, &file->size, work->error);
 }
 
-bool seal_create(const char *folder, error_info *error) {
+bool seal_create_from(const char *folder, const char *origin, error_info *error) {
     sealing work = {.folder = folder, .error = error};
+    seal originals = {0};
+    if (origin)
+        seal_read(origin, &originals, error); /* Without them, everything is hashed. */
+    for (size_t i = 0; i < originals.count; i++) {
+        path_buffer path;
+        struct stat status;
+        if (stat(path_join(path, origin, originals.files[i].path), &status) == 0)
+            table_put(&work.known, status.st_ino, &originals.files[i]);
+    }
     error_set(error, CODE_IO, "cannot list the files in %s", folder);
     bool sealed =
         folder_walk(folder, add_found_file, &work) && seal_write(folder, &work.record, error);
+    table_clear(&work.known, NULL);
+    seal_free(&originals);
     seal_free(&work.record);
     return sealed;
+}
+
+bool seal_create(const char *folder, error_info *error) {
+    return seal_create_from(folder, NULL, error);
 }
 
 static bool parse_line(char *line, seal *record) {

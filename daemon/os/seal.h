@@ -33,6 +33,9 @@ bool seal_write(const char *folder, seal *record, error_info *error);
 /* Hashes everything in the folder, and writes the seal. */
 bool seal_create(const char *folder, error_info *error);
 
+/* The same, but a hard link to an unchanged file of the sealed folder `origin` keeps its hash. */
+bool seal_create_from(const char *folder, const char *origin, error_info *error);
+
 /* CODE_NOT_FOUND if the folder has none. */
 bool seal_read(const char *folder, seal *out, error_info *error);
 

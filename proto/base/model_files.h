@@ -14,6 +14,9 @@
 /* What a program puts before the path of each of its other files. */
 #define MODEL_PATH_PREFIX "@model_path/"
 
+/* A file of at least this size may be offered and uploaded without its hash. */
+#define SMALLEST_UNHASHED (UINT64_C(4) << 20)
+
 #define LFS_POINTER_MESSAGE                                                                        \
     "is a Git LFS pointer, not the file itself; run `git lfs pull` in its repository"
 

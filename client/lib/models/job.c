@@ -36,7 +36,7 @@ static void enter(aneb_job *job, aneb_phase phase) {
 
 static void finish(aneb_job *job) {
     connection_abandon(&job->client->link, &job->call);
-    offer_free(&job->files, &job->client->link);
+    offer_free(&job->files);
     enter(job, ANEB_PHASE_DONE);
 }
 
@@ -80,7 +80,7 @@ static bool hash(aneb_job *job, error_info *error) {
 
 static bool upload(aneb_job *job, error_info *error) {
     job->client->uploader = job;
-    if (!offer_upload(&job->files, &job->client->link, job->client->chunk_bytes, error))
+    if (!offer_upload(&job->files, error))
         return false;
     return !offer_is_uploaded(&job->files) || ask(job, error);
 }
@@ -135,7 +135,7 @@ static bool can_work(const aneb_job *job) {
     case ANEB_PHASE_HASHING:
         return true;
     case ANEB_PHASE_UPLOADING:
-        return offer_can_upload(&job->files, link);
+        return offer_can_upload(&job->files);
     case ANEB_PHASE_COMPILING:
         return connection_is_settled(link, &job->call);
     default:
@@ -198,7 +198,7 @@ static bool begin(aneb_client *client, const aneb_source *source, Aneb__Load *lo
     client->jobs_have_work = jobs_have_work;
     job->source = source;
     job->load = load;
-    job->files = (offer){.source = source, .progress = &job->progress};
+    job->files = (offer){.client = client, .source = source, .progress = &job->progress};
     char *main_file = (char *)source_main_file(source);
     if (!source->program_id && !offer_add(&job->files, &main_file, 1, error)) {
         aneb_job_free(job);

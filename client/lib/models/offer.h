@@ -1,8 +1,12 @@
 /* The files that a job tells the daemon about: hashed and uploaded a block at a time, so that
- * memory stays flat and the caller keeps control. */
+ * memory stays flat and the caller keeps control.
+ *
+ * Each is hashed once at most. A hash may come from the memo. Otherwise a large file is offered
+ * without one: if it is new, the daemon hashes its upload and tells the result, and if it may not
+ * be, the daemon asks for it to be offered again, which means with its hash. */
 #pragma once
 
-#include "client/lib/session/connection.h"
+#include "client/lib/session/client.h"
 #include "client/lib/sources/source.h"
 #include "proto/base/sha256.h"
 
@@ -11,17 +15,20 @@ enum {
 };
 
 typedef struct {
+    aneb_client *client;
     const aneb_source *source;
     aneb_progress *progress;
     Aneb__File **files;
     size_t count;
     json_t *index; /* From a path to its place in `files`. */
-    size_t hashed_count;
+    uint64_t total_bytes;
+    size_t hashed_count; /* Those before this place need nothing more before the next request. */
 
     Aneb__File **uploads; /* Those of `files` that the daemon lacks. */
     size_t upload_count;
     size_t uploaded_count;
     pending_call chunks[OFFER_WINDOW];
+    Aneb__File *chunk_ends[OFFER_WINDOW]; /* For a last chunk, its file; otherwise NULL. */
     size_t sent_chunks;
     size_t answered_chunks;
 
@@ -51,10 +58,10 @@ static inline bool offer_is_uploaded(const offer *files) {
 }
 
 /* Whether offer_upload() has anything to do, as against waiting for the daemon. */
-bool offer_can_upload(const offer *files, const connection *link);
+bool offer_can_upload(const offer *files);
 
 /* Takes one reply, or else sends one chunk. */
-bool offer_upload(offer *files, connection *link, size_t chunk_bytes, error_info *error);
+bool offer_upload(offer *files, error_info *error);
 
 /* May be called again. */
-void offer_free(offer *files, connection *link);
+void offer_free(offer *files);

@@ -16,6 +16,8 @@ struct aneb_client {
     char socket_path[PATH_MAX];
     char daemon_release[64];
     uint32_t chunk_bytes;
+    uint64_t model_bytes; /* The daemon's limit, or 0 if it told none. */
+    bool takes_unhashed;  /* The feature "unhashed". */
     aneb_transport transport;
     aneb_priority priority;
 

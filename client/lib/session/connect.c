@@ -85,6 +85,13 @@ static bool check_owner(const aneb_client *client, error_info *error) {
                 client->socket_path, (unsigned)user);
 }
 
+static bool has_feature(const Aneb__Welcome *welcome, const char *name) {
+    for (size_t i = 0; i < welcome->n_features; i++)
+        if (strcmp(welcome->features[i], name) == 0)
+            return true;
+    return false;
+}
+
 static bool take_welcome(aneb_client *client, const Aneb__Welcome *welcome, error_info *error) {
     const Aneb__Limits *limits = welcome->limits;
     if (welcome->version != PROTOCOL_VERSION || !limits || !limits->chunk_bytes ||
@@ -99,9 +106,9 @@ static bool take_welcome(aneb_client *client, const Aneb__Welcome *welcome, erro
         .daemon_pid = welcome->pid,
         .queue_depth = limits->queue_depth < LANE_DEPTH ? limits->queue_depth : LANE_DEPTH,
     };
-    for (size_t i = 0; i < welcome->n_features; i++)
-        if (strcmp(welcome->features[i], "iosurface") == 0)
-            client->info.iosurface = iosurface_available();
+    client->info.iosurface = has_feature(welcome, "iosurface") && iosurface_available();
+    client->takes_unhashed = has_feature(welcome, "unhashed");
+    client->model_bytes = limits->model_bytes;
     return true;
 }
 

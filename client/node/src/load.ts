@@ -11,6 +11,7 @@ import * as wire from "./wire";
 
 /** Each round adds files or uploads some. Only a cache that keeps evicting them needs many. */
 const MOST_ROUNDS = 16;
+const MOST_TEXT_BYTES = 2 ** 31;
 const HASH_BLOCK_BYTES = 1 << 20;
 
 interface Offer {
@@ -19,9 +20,21 @@ interface Offer {
   size: number;
 }
 
-async function hash(source: Source, path: string): Promise<Offer> {
+/** The daemon would refuse these too, but only after they had been read. */
+function checkSize(path: string, size: number, room: number): void {
+  if (size > room) {
+    const cure = "make it smaller, or raise anebd's --max-model-bytes";
+    throw new AnebError("limit", `with ${path}, the model is over the daemon's limit; ${cure}`);
+  }
+  if (path === "model.mil" && size > MOST_TEXT_BYTES) {
+    throw new AnebError("limit", `${path} is over 2 GiB; move its constants to a weight file`);
+  }
+}
+
+async function hash(source: Source, path: string, room: number): Promise<Offer> {
   const file = await source.open(path);
   try {
+    checkSize(path, file.size, room);
     const digest = createHash("sha256");
     for (let offset = 0; offset < file.size; offset += HASH_BLOCK_BYTES) {
       digest.update(file.read(offset, Math.min(HASH_BLOCK_BYTES, file.size - offset)));
@@ -51,7 +64,14 @@ export async function loadSource(
   source: Source,
   load: object,
 ): Promise<wire.LoadedModel> {
-  const offers = new Map<string, Offer>([[source.main, await hash(source, source.main)]]);
+  const offers = new Map<string, Offer>();
+  let room = session.welcome.limits.modelBytes || Infinity;
+  const add = async (path: string) => {
+    const offer = await hash(source, path, room);
+    offers.set(path, offer);
+    room -= offer.size;
+  };
+  await add(source.main);
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const offered = { name: source.name, files: [...offers.values()] };
     const reply = await session.connection.send({ load: { ...load, source: offered } });
@@ -59,7 +79,7 @@ export async function loadSource(
       reply.error.message = source.mainPath + reply.error.message.slice(source.main.length);
     }
     if (!reply.needs) return wire.expect(reply, "model");
-    for (const path of reply.needs.offer) offers.set(path, await hash(source, path));
+    for (const path of reply.needs.offer) await add(path);
     for (const path of reply.needs.upload) {
       const offer = offers.get(path);
       if (!offer)

@@ -21,6 +21,7 @@ export interface Failure {
 export interface Limits {
   chunkBytes: number;
   queueDepth: number;
+  modelBytes: number;
 }
 
 export interface Port {

@@ -31,7 +31,8 @@ typedef struct {
     app *owner; /* The first waiter's. */
     name_list arguments;
     sealed_file main_file; /* For a scan. */
-    char *draft;           /* For an import. */
+    char *draft;           /* For an import, as is the next. */
+    char *program_folder;
 
     child *process;
     int output;
@@ -65,6 +66,7 @@ static void finish(void *context) {
     free(work->answer_bytes);
     free(work->main_file.path);
     free(work->draft);
+    free(work->program_folder);
     free(work->name);
     free(work);
     start_next();
@@ -84,7 +86,7 @@ static void seal_draft(cache *store, void *context) {
     (void)store;
     job *work = context;
     error_info error;
-    if (!seal_create(work->draft, &error))
+    if (!seal_create_from(work->draft, work->program_folder, &error))
         work->error = error;
 }
 
@@ -265,8 +267,10 @@ void importer_import(const char *program_id, const char *key, const name_list *o
     path_buffer path;
     broker.imports++;
     work->draft = copy_string(cache_thread_draft(key, path));
+    work->program_folder =
+        copy_string(cache_path(cache_thread_store(), CACHE_PROGRAMS, program_id, path));
     names_add(&work->arguments, "import");
-    names_add(&work->arguments, cache_path(cache_thread_store(), CACHE_PROGRAMS, program_id, path));
+    names_add(&work->arguments, work->program_folder);
     names_add(&work->arguments, work->draft);
     for (size_t i = 0; i < options->count; i++)
         names_add(&work->arguments, options->names[i]);

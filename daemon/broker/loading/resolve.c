@@ -7,6 +7,7 @@
 #include "daemon/broker/loading/importer.h"
 #include "daemon/broker/loading/maintenance.h"
 #include "daemon/broker/loading/upload.h"
+#include "daemon/cache/files.h"
 #include "daemon/os/memory.h"
 #include "proto/base/text.h"
 #include "proto/port.h"
@@ -21,6 +22,7 @@ typedef struct {
     program_ready *ready;
     const char *program_id; /* In the request; NULL if files were offered. */
     seal offered;
+    bool has_unhashed; /* Those files have "" for a hash. */
     char name[NAME_SIZE];
     resolution result;
     bool is_resolved;
@@ -117,9 +119,28 @@ static void on_resolved(void *context) {
         hand_over(work);
 }
 
+/* Hashing a new file in the client would be wasted, since its upload is hashed anyway. */
+static void sort_unhashed(cache *store, job *work) {
+    resolution *result = &work->result;
+    result->kind = RESOLVED_NEEDS_FILES;
+    for (size_t i = 0; i < work->offered.count; i++) {
+        const sealed_file *file = &work->offered.files[i];
+        if (file->hash[0])
+            continue;
+        seal_add(&result->files, file->path, "", file->size);
+        bool may_be_known = cache_has_file_of_size(store, file->size);
+        seal_add(may_be_known ? &result->to_offer : &result->to_upload, file->path, "", file->size);
+    }
+    work->is_resolved = database_check(&store->index, &work->error);
+}
+
 static void look_in_cache(cache *store, void *context) {
     job *work = context;
     resolution_free(&work->result);
+    if (work->has_unhashed) {
+        sort_unhashed(store, work);
+        return;
+    }
     work->is_resolved =
         work->program_id
             ? cache_resolve_id(store, work->program_id, &work->result, &work->error)
@@ -132,14 +153,17 @@ static void resolve(void *context) {
 
 /* An offered path only ever matters if the importer's scan gives the same one, and that has checked
  * it. But seals have a line for each. */
-static bool read_file(const Aneb__File *file, seal *offered, error_info *error) {
-    if (file->sha256.len != SHA256_BYTES)
+static bool read_file(const Aneb__File *file, job *work, error_info *error) {
+    bool is_unhashed = file->sha256.len == 0 && file->size >= SMALLEST_UNHASHED;
+    if (file->sha256.len != SHA256_BYTES && !is_unhashed)
         return FAIL(error, CODE_INVALID_ARGUMENT, "a file's sha256 must be %d bytes", SHA256_BYTES);
     if (strlen(file->path) > LONGEST_PATH || strchr(file->path, '\n'))
         return FAIL(error, CODE_INVALID_ARGUMENT,
                     "a file's path must be one line of at most %d bytes", LONGEST_PATH);
     char hash[SHA256_TEXT_SIZE];
-    seal_add(offered, file->path, sha256_text(file->sha256.data, hash), file->size);
+    seal_add(&work->offered, file->path, is_unhashed ? "" : sha256_text(file->sha256.data, hash),
+             file->size);
+    work->has_unhashed |= is_unhashed;
     return true;
 }
 
@@ -159,10 +183,11 @@ static bool read_source(const Aneb__Source *source, job *work, error_info *error
         return quota_refuse(&settings.max_model_files, "files in a model", error);
     text_copy(work->name, sizeof work->name, source->name[0] ? source->name : main_name);
     for (size_t i = 0; i < source->n_files; i++) {
-        if (!read_file(source->files[i], &work->offered, error))
+        if (!read_file(source->files[i], work, error))
             return false;
     }
-    return true;
+    return strcmp(main_name, MAIN_FILE_MIL) != 0 ||
+           check_text_size(main_name, source->files[0]->size, error);
 }
 
 bool resolve_source(call *asked, const Aneb__Source *source, program_ready *ready,

@@ -10,6 +10,7 @@
 #include "daemon/broker/loading/maintenance.h"
 #include "daemon/cache/files.h"
 #include "daemon/os/memory.h"
+#include "proto/base/model_files.h"
 
 /* A session may have this many models' worth of files waiting to be loaded. */
 enum {
@@ -30,6 +31,8 @@ typedef struct uploads {
     held_file file;
     uint64_t received;
     sha256_state digest;
+    bool is_unhashed; /* Its hash is "" until the last chunk, whose reply tells it. */
+    uint8_t hash[SHA256_BYTES];
     call *chunk;
     error_info error;
 } uploads;
@@ -76,7 +79,12 @@ static void finish_chunk(uploads *state) {
     if (error.code == CODE_IO)
         maintenance_request(); /* The disk may be full. */
     connection_pause(&state->chunk->session->connection, false);
-    call_finish(state->chunk, error.code ? &error : NULL); /* This may free `state`. */
+    /* Replying may free `state`. */
+    if (state->is_unhashed && !state->draft && error.code == CODE_OK)
+        call_reply(state->chunk,
+                   REPLY(DATA, data, ((ProtobufCBinaryData){SHA256_BYTES, state->hash})));
+    else
+        call_finish(state->chunk, error.code ? &error : NULL);
 }
 
 static void store_file(cache *store, void *context) {
@@ -113,10 +121,11 @@ static void write_chunk(cache *store, void *context) {
 }
 
 static bool has_right_hash(uploads *state) {
-    uint8_t hash[SHA256_BYTES];
     char text[SHA256_TEXT_SIZE];
-    sha256_finish(&state->digest, hash);
-    return strcmp(sha256_text(hash, text), state->file.hash) == 0 ||
+    sha256_finish(&state->digest, state->hash);
+    if (state->is_unhashed)
+        sha256_text(state->hash, state->file.hash);
+    return strcmp(sha256_text(state->hash, text), state->file.hash) == 0 ||
            FAIL(&state->error, CODE_INVALID_ARGUMENT,
                 "the uploaded bytes do not have the SHA-256 that was offered; if the file was "
                 "being written meanwhile, load it again");
@@ -139,19 +148,22 @@ static bool begin_file(uploads *state, const held_file *file, error_info *error)
     if (state->held.count >= WAITING_MODELS * (size_t)settings.max_model_files)
         return quota_refuse(&settings.max_model_files, "files in a model", error);
     path_buffer draft;
-    state->draft = copy_string(cache_thread_draft(file->hash, draft));
+    state->draft = copy_string(cache_thread_draft("upload", draft));
     state->file = *file;
+    state->is_unhashed = !file->hash[0];
     state->received = 0;
     sha256_start(&state->digest);
     return true;
 }
 
 static bool check_chunk(uploads *state, const Aneb__Upload *chunk, error_info *error) {
-    if (chunk->sha256.len != SHA256_BYTES)
+    bool is_unhashed = chunk->sha256.len == 0 && chunk->size >= SMALLEST_UNHASHED;
+    if (chunk->sha256.len != SHA256_BYTES && !is_unhashed)
         return FAIL(error, CODE_INVALID_ARGUMENT, "an upload's sha256 must be %d bytes",
                     SHA256_BYTES);
     held_file file = {.size = chunk->size};
-    sha256_text(chunk->sha256.data, file.hash);
+    if (!is_unhashed)
+        sha256_text(chunk->sha256.data, file.hash);
     if (chunk->offset == 0 && !begin_file(state, &file, error))
         return false;
     if (!state->draft || chunk->offset != state->received || chunk->size != state->file.size ||

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "proto/base/sha256.h"
+#include "proto/system/clock.h"
 #include "tests/unit/library/folder.h"
 #include "tests/unit/library/peer.h"
 #include "tests/unit/library/suites.h"
@@ -218,7 +219,26 @@ START_TEST(a_daemon_without_parts_gives_one) {
     tear_down();
 }
 
+/* A change within the file system's tick could leave the dates alone. A slow run may outlast the
+ * tick, so what is required is only that no file was remembered before it had passed. */
+START_TEST(a_hash_is_remembered_only_once_its_file_has_settled) {
+    static char text[100 << 10];
+    memset(text, ' ', sizeof text - 1);
+    set_up();
+    step_until(job, ANEB__REQUEST__BODY_LOAD);
+    int64_t before = clock_now();
+    folder_write("my net/net.mil", text);
+    while (access(PEER_SOCKET ".hashes", F_OK) != 0) {
+        aneb_job_free(job);
+        assert_ok(aneb_load_begin(client, source, NULL, &job));
+        step_until(job, ANEB__REQUEST__BODY_LOAD);
+    }
+    ck_assert_int_ge(clock_now() - before, 10 * MILLISECOND);
+    tear_down();
+}
+
 void add_job_tests(TCase *tests) {
+    tcase_add_test(tests, a_hash_is_remembered_only_once_its_file_has_settled);
     tcase_add_test(tests, precision_and_patience_reach_the_daemon);
     tcase_add_loop_test(tests, a_daemon_without_parts_gives_one, 0, 2);
     tcase_add_test(tests, only_what_the_daemon_lacks_is_uploaded);
