@@ -1,12 +1,12 @@
-add_library(board STATIC board.c)
+add_library(board STATIC state/board.c)
 target_link_libraries(board PUBLIC base)
 
-add_library(policy STATIC residency.c scheduler.c)
+aneb_sources(policies policy)
+add_library(policy STATIC ${policies})
 target_link_libraries(policy PUBLIC os)
 
-add_library(worker STATIC
-  compiler.c control.c dispatch.c eval.c lane.c loader.c meter.c plan.c program.c report.c step.c
-  surface.c usage.c worker.c)
+aneb_sources(sources . evals programs)
+add_library(worker STATIC ${sources} state/report.c state/worker.c)
 target_link_libraries(worker PUBLIC board policy split_engine worker_messages)
 
 aneb_program(aneb-worker main.c)

@@ -6,12 +6,12 @@
 
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
-#include "daemon/worker/dispatch.h"
-#include "daemon/worker/interface.h"
-#include "daemon/worker/lane.h"
-#include "daemon/worker/loader.h"
+#include "daemon/worker/evals/dispatch.h"
+#include "daemon/worker/evals/lane.h"
 #include "daemon/worker/meter.h"
-#include "daemon/worker/report.h"
+#include "daemon/worker/programs/loader.h"
+#include "daemon/worker/state/interface.h"
+#include "daemon/worker/state/report.h"
 #include "proto/frame.h"
 
 static void carry_out(const Aneb__Command *command, int *descriptors) {

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "daemon/os/memory.h"
-#include "daemon/worker/interface.h"
-#include "daemon/worker/lane.h"
+#include "daemon/worker/evals/lane.h"
+#include "daemon/worker/state/interface.h"
 #include "proto/lane.h"
 #include "proto/system/poller.h"
 #include "proto/system/shm.h"

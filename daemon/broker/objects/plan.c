@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/os/memory.h"
-#include "daemon/worker/interface.h"
+#include "daemon/worker/state/interface.h"
 #include "proto/port.h"
 
 /* Some checks compare every port of a step with every other. The ANE itself takes 510. */

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "daemon/broker/clients/app.h"
-#include "daemon/worker/board.h"
+#include "daemon/worker/state/board.h"
 #include "worker.pb-c.h"
 
 typedef struct device {

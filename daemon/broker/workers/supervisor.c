@@ -16,7 +16,7 @@
 #include "daemon/os/build_id.h"
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
-#include "daemon/worker/interface.h"
+#include "daemon/worker/state/interface.h"
 #include "proto/base/text.h"
 #include "proto/port.h"
 #include "proto/system/socket.h"

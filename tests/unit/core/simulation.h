@@ -1,7 +1,7 @@
 /* Clients and a device on a clock of the test's own, around the real scheduler. */
 #pragma once
 
-#include "daemon/worker/scheduler.h"
+#include "daemon/worker/policy/scheduler.h"
 
 typedef struct {
     /* Set these. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "daemon/os/table.h"
-#include "daemon/worker/board.h"
+#include "daemon/worker/state/board.h"
 #include "proto/base/half.h"
 #include "proto/base/tensor.h"
 #include "proto/base/text.h"

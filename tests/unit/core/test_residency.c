@@ -1,4 +1,4 @@
-#include "daemon/worker/residency.h"
+#include "daemon/worker/policy/residency.h"
 #include "tests/unit/unit.h"
 
 enum {

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "daemon/engine/cpu/run/platform.h"
+#include "daemon/engine/cpu/kernels/platform.h"
 #include "daemon/engine/cpu/run/pool.h"
 
 /* The numbers that the CBLAS standard gives these. */

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "daemon/engine/cpu/kernels/kernel.h"
-#include "daemon/engine/cpu/run/platform.h"
+#include "daemon/engine/cpu/kernels/platform.h"
 
 enum {
     ALIGNMENT = 64,

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "daemon/engine/cpu/run/platform.h"
+#include "daemon/engine/cpu/kernels/platform.h"
 #include "proto/system/spinner.h"
 
 enum {

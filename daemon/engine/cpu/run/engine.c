@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/engine/cpu/kernels/platform.h"
 #include "daemon/engine/cpu/program.h"
-#include "daemon/engine/cpu/run/platform.h"
 #include "daemon/os/files.h"
 #include "daemon/os/memory.h"
 

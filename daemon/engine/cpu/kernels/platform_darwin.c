@@ -1,4 +1,4 @@
-#include "daemon/engine/cpu/run/platform.h"
+#include "daemon/engine/cpu/kernels/platform.h"
 
 #include <stdio.h>
 #include <stdlib.h>

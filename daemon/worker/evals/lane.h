@@ -3,7 +3,7 @@
  * needs the worker's lock. */
 #pragma once
 
-#include "daemon/worker/eval.h"
+#include "daemon/worker/evals/eval.h"
 #include "proto/lane_layout.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
  * of that. These calls need the worker's lock, and only queue work. */
 #pragma once
 
-#include "daemon/worker/program.h"
+#include "daemon/worker/programs/program.h"
 
 void loader_start(void);
 

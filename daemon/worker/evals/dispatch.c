@@ -1,12 +1,12 @@
-#include "daemon/worker/dispatch.h"
+#include "daemon/worker/evals/dispatch.h"
 
 #include <unistd.h>
 
 #include "daemon/os/process.h"
-#include "daemon/worker/interface.h"
-#include "daemon/worker/lane.h"
-#include "daemon/worker/report.h"
-#include "daemon/worker/usage.h"
+#include "daemon/worker/evals/lane.h"
+#include "daemon/worker/evals/usage.h"
+#include "daemon/worker/state/interface.h"
+#include "daemon/worker/state/report.h"
 #include "proto/system/poller.h"
 #include "proto/system/socket.h"
 #include "proto/system/spinner.h"

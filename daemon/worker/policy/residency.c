@@ -1,4 +1,4 @@
-#include "daemon/worker/residency.h"
+#include "daemon/worker/policy/residency.h"
 
 void residency_touch(residency *policy, resident *program, priority_class rank, int64_t now) {
     program->protected_until[rank] = now + RESIDENCY_PROTECTION;

@@ -1,4 +1,4 @@
-#include "daemon/worker/worker.h"
+#include "daemon/worker/state/worker.h"
 
 #include <assert.h>
 

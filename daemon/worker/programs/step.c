@@ -1,6 +1,6 @@
 /* One step of a plan: its binding, and the copies around it where the engine cannot use a surface
  * as it is. */
-#include "daemon/worker/plan.h"
+#include "daemon/worker/programs/plan.h"
 
 #include <stdlib.h>
 

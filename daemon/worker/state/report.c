@@ -1,4 +1,4 @@
-#include "daemon/worker/report.h"
+#include "daemon/worker/state/report.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/worker/interface.h"
+#include "daemon/worker/state/interface.h"
 #include "proto/frame.h"
 #include "proto/port.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/worker/board.h"
+#include "daemon/worker/state/board.h"
 
 /* Latencies go into buckets of eight to an octave, counted in units of 64 ns. */
 enum {

@@ -2,7 +2,7 @@
  * it. Everything here needs the worker's lock. */
 #pragma once
 
-#include "daemon/worker/worker.h"
+#include "daemon/worker/state/worker.h"
 
 typedef enum {
     PROGRAM_COLD,

@@ -1,7 +1,7 @@
-#include "daemon/worker/usage.h"
+#include "daemon/worker/evals/usage.h"
 
-#include "daemon/worker/lane.h"
-#include "daemon/worker/report.h"
+#include "daemon/worker/evals/lane.h"
+#include "daemon/worker/state/report.h"
 
 /* Waiting behind a step shorter than this is not worth the time to record. */
 #define LEAST_WAIT (10 * MICROSECOND)

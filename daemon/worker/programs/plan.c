@@ -1,4 +1,4 @@
-#include "daemon/worker/plan.h"
+#include "daemon/worker/programs/plan.h"
 
 #include <assert.h>
 #include <stdlib.h>

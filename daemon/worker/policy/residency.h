@@ -6,7 +6,7 @@
  * is taken for its next, and the one to go is the one needed last. */
 #pragma once
 
-#include "daemon/worker/scheduler.h"
+#include "daemon/worker/policy/scheduler.h"
 
 /* How long a use keeps lower classes from evicting a program. */
 #define RESIDENCY_PROTECTION (5 * SECOND)

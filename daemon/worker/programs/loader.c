@@ -1,4 +1,4 @@
-#include "daemon/worker/loader.h"
+#include "daemon/worker/programs/loader.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,10 +8,10 @@
 #include "daemon/os/memory.h"
 #include "daemon/os/process.h"
 #include "daemon/os/seal.h"
-#include "daemon/worker/compiler.h"
-#include "daemon/worker/dispatch.h"
-#include "daemon/worker/plan.h"
-#include "daemon/worker/report.h"
+#include "daemon/worker/evals/dispatch.h"
+#include "daemon/worker/programs/compiler.h"
+#include "daemon/worker/programs/plan.h"
+#include "daemon/worker/state/report.h"
 #include "import.pb-c.h"
 
 /* After evictions that did not help, an app's new programs cause none for this long. */

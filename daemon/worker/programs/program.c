@@ -1,12 +1,12 @@
-#include "daemon/worker/program.h"
+#include "daemon/worker/programs/program.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 #include "daemon/os/memory.h"
-#include "daemon/worker/dispatch.h"
-#include "daemon/worker/loader.h"
-#include "daemon/worker/report.h"
+#include "daemon/worker/evals/dispatch.h"
+#include "daemon/worker/programs/loader.h"
+#include "daemon/worker/state/report.h"
 #include "proto/base/text.h"
 
 typedef struct {

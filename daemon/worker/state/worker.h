@@ -10,8 +10,8 @@
 #include <pthread.h>
 
 #include "daemon/engine/engine.h"
-#include "daemon/worker/board.h"
-#include "daemon/worker/residency.h"
+#include "daemon/worker/policy/residency.h"
+#include "daemon/worker/state/board.h"
 #include "worker.pb-c.h"
 
 /* What can run side by side. Each has a scheduler of its own. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/engine/staging.h"
-#include "daemon/worker/worker.h"
+#include "daemon/worker/state/worker.h"
 #include "proto/system/iosurface.h"
 
 typedef struct {

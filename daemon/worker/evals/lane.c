@@ -1,13 +1,13 @@
-#include "daemon/worker/lane.h"
+#include "daemon/worker/evals/lane.h"
 
 #include <assert.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "daemon/os/memory.h"
-#include "daemon/worker/interface.h"
-#include "daemon/worker/report.h"
-#include "daemon/worker/usage.h"
+#include "daemon/worker/evals/usage.h"
+#include "daemon/worker/state/interface.h"
+#include "daemon/worker/state/report.h"
 #include "proto/base/text.h"
 #include "proto/system/poller.h"
 #include "proto/system/shm.h"

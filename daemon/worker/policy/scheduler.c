@@ -1,4 +1,4 @@
-#include "daemon/worker/scheduler.h"
+#include "daemon/worker/policy/scheduler.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
-#include "daemon/worker/eval.h"
+#include "daemon/worker/evals/eval.h"
 
-#include "daemon/worker/loader.h"
-#include "daemon/worker/usage.h"
+#include "daemon/worker/evals/usage.h"
+#include "daemon/worker/programs/loader.h"
 
 enum {
     MOST_RELOADS = 2,

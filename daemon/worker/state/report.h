@@ -1,7 +1,7 @@
 /* What the worker tells the broker: messages on the control socket, and notices on the board. */
 #pragma once
 
-#include "daemon/worker/program.h"
+#include "daemon/worker/programs/program.h"
 
 /* These may be called from any thread. If the broker has gone, they end the process. */
 void report_send(Aneb__Report *report);

@@ -1,8 +1,8 @@
 /* Plans in the worker. The broker has checked them; here they are tied to the engine and run. */
 #pragma once
 
-#include "daemon/worker/program.h"
-#include "daemon/worker/surface.h"
+#include "daemon/worker/programs/program.h"
+#include "daemon/worker/programs/surface.h"
 
 typedef struct {
     program *program;

@@ -1,7 +1,7 @@
 /* Keeps each app's counters on the board, and the device's. Needs the worker's lock. */
 #pragma once
 
-#include "daemon/worker/worker.h"
+#include "daemon/worker/state/worker.h"
 
 /* A step has used the device. */
 void usage_count_time(uint32_t app, int64_t time, int64_t now);
