@@ -6,7 +6,6 @@
 
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
-#include "daemon/worker/evals/dispatch.h"
 #include "daemon/worker/evals/lane.h"
 #include "daemon/worker/meter.h"
 #include "daemon/worker/programs/loader.h"
@@ -27,7 +26,7 @@ static void carry_out(const Aneb__Command *command, int *descriptors) {
         break;
     case ANEB__COMMAND__BODY_SET_LANE:
         lane_set(command->set_lane, descriptors[0], &descriptors[1]);
-        dispatch_wake();
+        worker_wake();
         break;
     case ANEB__COMMAND__BODY_REMOVE_PROGRAM:
         program_remove(command->remove_program);
@@ -48,7 +47,7 @@ static void carry_out(const Aneb__Command *command, int *descriptors) {
         loader_purge(command->id, command->purge);
         break;
     case ANEB__COMMAND__BODY_RETIRE:
-        dispatch_retire();
+        worker_retire();
         break;
     case ANEB__COMMAND__BODY_READ_POWER:
         meter_request(worker.board);

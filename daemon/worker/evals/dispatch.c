@@ -27,10 +27,7 @@ enum {
 }; /* No session has this number. */
 
 static struct {
-    int own_doorbell[2];
-    _Atomic uint32_t sleeps;
     int64_t doorbells_checked_at;
-    bool is_retiring;
 
     /* Of the threads with nothing to run, one may spin and one may poll. The rest stand by. */
     bool is_spinning;
@@ -43,26 +40,13 @@ static struct {
     bool any_awaits_load; /* At the last survey. */
 } dispatch = {.called = PTHREAD_COND_INITIALIZER};
 
-void dispatch_wake(void) {
-    lane_wake(&dispatch.sleeps, dispatch.own_doorbell[1]);
-}
-
-void dispatch_retire(void) {
-    dispatch.is_retiring = true;
-    dispatch_wake();
-}
-
-bool dispatch_is_retiring(void) {
-    return dispatch.is_retiring;
-}
-
 static void answer_doorbells(const uint64_t *keys, int count, int64_t now) {
     dispatch.doorbells_checked_at = now;
     for (int i = 0; i < count; i++) {
         if (keys[i] != OWN_DOORBELL_KEY)
             lane_answer((uint32_t)keys[i], now);
         else if (!dispatch.is_polling) /* Or the ring is for the thread that is. */
-            lane_drain(dispatch.own_doorbell[0]);
+            lane_drain(worker.own_doorbell[0]);
     }
 }
 
@@ -100,7 +84,7 @@ static void survey_lanes(int64_t now) {
             lane_sleep(queue);
     }
     usage_count_waits();
-    if (dispatch.is_retiring)
+    if (worker.is_retiring)
         keep_only_started_evals();
 }
 
@@ -142,7 +126,7 @@ static bool needs_watch(void) {
 /* Makes sure that the thread that polls will wake for a new eval, and by `retry_at`. */
 static void brief_poller(int64_t retry_at) {
     if (retry_at < dispatch.polling_until || !put_lanes_to_sleep())
-        dispatch_wake();
+        worker_wake();
 }
 
 /* For a thread that is about to work: has another take whatever else can run, or keep watch. */
@@ -190,7 +174,7 @@ static board_post free_post(work_track track) {
 static int64_t run_stretch(lane *queue, int64_t now) {
     lane_begin_stretch(queue, now);
     board_post post = free_post(queue->track);
-    report_enter(post, eval_program(&queue->eval), queue->owner.app, now);
+    report_enter(post, &eval_program(&queue->eval)->label, queue->owner.app, now);
     leave_the_rest(now);
     worker_unlock();
     error_info error;
@@ -207,12 +191,12 @@ static void poll_until(int64_t until, int64_t now) {
         return;
     dispatch.is_polling = true;
     dispatch.polling_until = until;
-    atomic_store(&dispatch.sleeps, 1);
+    atomic_store(&worker.sleeps, 1);
     worker_unlock();
     uint64_t keys[POLLER_BATCH];
     int count = poller_wait(worker.doorbells, until == NEVER ? NEVER : until - now, keys);
     worker_lock();
-    atomic_store(&dispatch.sleeps, 0);
+    atomic_store(&worker.sleeps, 0);
     dispatch.is_polling = false;
     answer_doorbells(keys, count, clock_now());
 }
@@ -266,8 +250,8 @@ static void *run_evals(void *unused) {
 }
 
 bool dispatch_start(error_info *error) {
-    if (!socket_pair(dispatch.own_doorbell, error) ||
-        !poller_add(worker.doorbells, dispatch.own_doorbell[0], OWN_DOORBELL_KEY, error))
+    if (!socket_pair(worker.own_doorbell, error) ||
+        !poller_add(worker.doorbells, worker.own_doorbell[0], OWN_DOORBELL_KEY, error))
         return false;
     for (unsigned i = 0; i < worker.device.concurrency + worker.device.has_cpu_parts; i++)
         thread_start(run_evals, NULL);

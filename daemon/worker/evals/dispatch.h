@@ -6,12 +6,3 @@
 #include "proto/base/error.h"
 
 bool dispatch_start(error_info *error);
-
-/* The rest need the worker's lock. */
-
-/* Something other than a lane has changed. */
-void dispatch_wake(void);
-
-/* Starts no more evals, and ends the process once those that have started are over. */
-void dispatch_retire(void);
-bool dispatch_is_retiring(void);

@@ -107,7 +107,7 @@ bool eval_end(lane_eval *eval, requester owner, const error_info *error) {
     }
     leave_step(eval);
     if (!error) {
-        subject->is_proven = true;
+        subject->label.is_proven = true;
         eval->reloads = 0;
         return ++eval->next_step == eval->plan->step_count;
     }

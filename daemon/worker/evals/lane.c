@@ -253,11 +253,11 @@ void lane_begin_stretch(lane *queue, int64_t now) {
     if (!eval->has_started)
         atomic_store(&queue->memory->started, queue->done + 1);
     if (!eval->has_started || now > eval->ready_at)
-        report_track_event(ANEB__TRACE_KIND__TRACE_KIND_QUEUE, queue->track, subject,
+        report_track_event(ANEB__TRACE_KIND__TRACE_KIND_QUEUE, queue->track, &subject->label,
                            queue->owner.app, eval->ready_at, now, CODE_OK);
     eval_begin(eval, queue->owner, now);
-    scheduler_start(&worker.schedulers[queue->track], &queue->flows[queue->track], subject->id,
-                    now);
+    scheduler_start(&worker.schedulers[queue->track], &queue->flows[queue->track],
+                    subject->label.id, now);
 }
 
 bool lane_should_pause(const lane *queue, int64_t now) {
@@ -274,7 +274,7 @@ void lane_end_stretch(lane *queue, const error_info *error, int64_t now) {
     eval->ready_at = now;
     if (track == TRACK_DEVICE)
         usage_count_time(queue->owner.app, time, now);
-    report_track_event(ANEB__TRACE_KIND__TRACE_KIND_EVAL, track, eval_program(eval),
+    report_track_event(ANEB__TRACE_KIND__TRACE_KIND_EVAL, track, &eval_program(eval)->label,
                        queue->owner.app, now - time, now, error ? error->code : CODE_OK);
     if (eval_end(eval, queue->owner, error))
         complete(queue, error, now);

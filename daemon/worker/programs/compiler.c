@@ -109,16 +109,16 @@ static void compile(program *subject) {
         return;
     }
     records[app].served_at = start;
-    report_enter(POST_COMPILE, subject, app, start);
+    report_enter(POST_COMPILE, &subject->label, app, start);
     worker_unlock();
     bool compiled = worker.engine->compile(&subject->source, &error);
     undo_if_evicted(subject);
     int64_t end = clock_now();
     log_write(LOG_LEVEL_INFO, "%s %s in %.3f s", compiled ? "compiled" : "failed to compile",
-              subject->name, (double)(end - start) / SECOND);
+              subject->label.name, (double)(end - start) / SECOND);
     worker_lock();
     report_leave(POST_COMPILE);
-    report_event(ANEB__TRACE_KIND__TRACE_KIND_COMPILE, subject, app, start, end,
+    report_event(ANEB__TRACE_KIND__TRACE_KIND_COMPILE, &subject->label, app, start, end,
                  compiled ? CODE_OK : error.code);
     if (compiled) {
         board_add(&worker.board->compiles, 1);

@@ -8,9 +8,8 @@
 #include "daemon/os/memory.h"
 #include "daemon/os/process.h"
 #include "daemon/os/seal.h"
-#include "daemon/worker/evals/dispatch.h"
 #include "daemon/worker/programs/compiler.h"
-#include "daemon/worker/programs/plan.h"
+#include "daemon/worker/programs/step.h"
 #include "daemon/worker/state/report.h"
 #include "import.pb-c.h"
 
@@ -83,7 +82,7 @@ static void post_residency(void) {
 static void unload(program *subject) {
     while (subject->bound_steps.first)
         step_unbind(list_item(subject->bound_steps.first));
-    report_enter(POST_LOAD, subject, subject->wanted_by.app, clock_now());
+    report_enter(POST_LOAD, &subject->label, subject->wanted_by.app, clock_now());
     worker_unlock();
     worker.engine->unload(subject->loaded);
     worker_lock();
@@ -161,7 +160,7 @@ static bool load(program *subject, error_info *error) {
     uint32_t app = subject->wanted_by.app;
     int64_t start = clock_now();
     engine_program *loaded = NULL;
-    report_enter(POST_LOAD, subject, app, start);
+    report_enter(POST_LOAD, &subject->label, app, start);
     worker_unlock();
     bool succeeded = load_checked(subject, &loaded, error);
     worker_lock();
@@ -172,7 +171,8 @@ static bool load(program *subject, error_info *error) {
     residency_add(&worker.residency, &subject->slot, worker.engine->resident_bytes(loaded));
     post_residency();
     board_add(&worker.board->loads, 1);
-    report_event(ANEB__TRACE_KIND__TRACE_KIND_LOAD, subject, app, start, clock_now(), CODE_OK);
+    report_event(ANEB__TRACE_KIND__TRACE_KIND_LOAD, &subject->label, app, start, clock_now(),
+                 CODE_OK);
     return true;
 }
 
@@ -190,17 +190,17 @@ static bool make_room(const program *subject) {
 
 /* The framework may keep slots that were given back until its process ends. */
 static bool recycle_worker(const program *subject) {
-    if (!has_unloaded || board_get(&worker.board->recycled_for) == subject->id)
+    if (!has_unloaded || board_get(&worker.board->recycled_for) == subject->label.id)
         return false;
     log_write(LOG_LEVEL_INFO, "the device is full with nothing left to evict; starting afresh");
-    board_set(&worker.board->recycled_for, subject->id);
-    dispatch_retire();
+    board_set(&worker.board->recycled_for, subject->label.id);
+    worker_retire();
     return true;
 }
 
 static bool is_in_use(const program *subject, int64_t now) {
     return subject->running_count > 0 ||
-           (subject->is_proven && residency_is_recent(&subject->slot, now));
+           (subject->label.is_proven && residency_is_recent(&subject->slot, now));
 }
 
 static bool would_disturb(int64_t now) {
@@ -223,7 +223,7 @@ static bool may_evict(const program *subject, const resident *victim, int64_t no
 
 static void displace(program *victim, int64_t now) {
     squeeze.evicted = grow_array(squeeze.evicted, squeeze.evicted_count, sizeof *squeeze.evicted);
-    squeeze.evicted[squeeze.evicted_count++] = victim->id;
+    squeeze.evicted[squeeze.evicted_count++] = victim->label.id;
     squeeze.freed_bytes += victim->slot.bytes;
     squeeze.has_disturbed |= is_in_use(victim, now);
     loader_unload(victim);
@@ -329,7 +329,7 @@ static void *run_loader(void *unused) {
     for (;;) {
         if (unload_next() || purge_next() || trim_to_budget())
             continue;
-        program *subject = dispatch_is_retiring() ? NULL : most_wanted();
+        program *subject = worker.is_retiring ? NULL : most_wanted();
         if (subject)
             try_to_load(subject);
         else

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "daemon/os/memory.h"
-#include "daemon/worker/evals/dispatch.h"
 #include "daemon/worker/programs/loader.h"
 #include "daemon/worker/state/report.h"
 #include "proto/base/text.h"
@@ -16,11 +15,11 @@ typedef struct {
 
 static program *add_program(const Aneb__SetProgram *command) {
     program *subject = allocate(sizeof *subject);
-    subject->id = command->id;
+    subject->label.id = command->id;
     subject->references = 1;
     subject->folder = copy_string(command->folder);
     subject->slot.owner = subject;
-    text_copy(subject->name, sizeof subject->name, command->name);
+    text_copy(subject->label.name, sizeof subject->label.name, command->name);
     table_put(&worker.programs, command->id, subject);
     return subject;
 }
@@ -160,5 +159,5 @@ void program_settle(program *subject, const error_info *error) {
         free(waiting);
     }
     subject->just_compiled = false;
-    dispatch_wake();
+    worker_wake();
 }

@@ -2,7 +2,7 @@
  * it. Everything here needs the worker's lock. */
 #pragma once
 
-#include "daemon/worker/state/worker.h"
+#include "daemon/worker/state/report.h"
 
 typedef enum {
     PROGRAM_COLD,
@@ -13,9 +13,8 @@ typedef enum {
 } program_state;
 
 typedef struct {
-    uint32_t id;
+    program_label label;
     unsigned references;
-    char name[BOARD_NAME_SIZE];
     char *folder;
     char *quarantine; /* Why it may not run, or NULL. */
     variant source;   /* Opened by the first load. */
@@ -35,7 +34,6 @@ typedef struct {
     unsigned running_count; /* Evals that are in it, or between two of its parts. */
     unsigned paused_evals[CLASS_COUNT];
     bool has_cpu_parts;
-    bool is_proven;
 } program;
 
 void program_set(const Aneb__SetProgram *command);

@@ -1,6 +1,4 @@
-/* One step of a plan: its binding, and the copies around it where the engine cannot use a surface
- * as it is. */
-#include "daemon/worker/programs/plan.h"
+#include "daemon/worker/programs/step.h"
 
 #include <stdlib.h>
 

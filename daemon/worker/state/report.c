@@ -88,7 +88,7 @@ static void prepare_signal_stack(void) {
         sigaltstack(&(stack_t){.ss_sp = stacks[taken++], .ss_size = SIGNAL_STACK_BYTES}, NULL);
 }
 
-void report_enter(board_post post, const program *subject, uint32_t app, int64_t now) {
+void report_enter(board_post post, const program_label *subject, uint32_t app, int64_t now) {
     board_activity *activity = &worker.board->activities[post];
     if (own_post_plus_one == 0)
         prepare_signal_stack();
@@ -105,12 +105,12 @@ void report_leave(board_post post) {
     board_set(&worker.board->activities[post].since, 0);
 }
 
-void report_event(Aneb__TraceKind kind, const program *subject, uint32_t app, int64_t start,
+void report_event(Aneb__TraceKind kind, const program_label *subject, uint32_t app, int64_t start,
                   int64_t end, error_code code) {
     report_track_event(kind, TRACK_DEVICE, subject, app, start, end, code);
 }
 
-void report_track_event(Aneb__TraceKind kind, work_track track, const program *subject,
+void report_track_event(Aneb__TraceKind kind, work_track track, const program_label *subject,
                         uint32_t app, int64_t start, int64_t end, error_code code) {
     board *notices = worker.board;
     if (!board_get(&notices->is_tracing))

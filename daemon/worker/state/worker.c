@@ -2,7 +2,18 @@
 
 #include <assert.h>
 
+#include "proto/lane_layout.h"
+
 worker_state worker = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void worker_wake(void) {
+    lane_wake(&worker.sleeps, worker.own_doorbell[1]);
+}
+
+void worker_retire(void) {
+    worker.is_retiring = true;
+    worker_wake();
+}
 
 requester requester_from(uint32_t app, Aneb__Priority priority) {
     static const priority_class classes[] = {

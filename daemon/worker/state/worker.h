@@ -1,10 +1,10 @@
 /* What a worker's threads share. One lock guards all of it; no thread holds the lock while it is in
  * the engine (but to unbind), copies tensors, or waits.
  *
- *   control.c    the main thread: the broker's commands
- *   dispatch.c   up to three threads: evals, from lanes
- *   loader.c     one thread: loads, unloads and purges
- *   compiler.c   one thread: compiles */
+ *   control.c             the main thread: the broker's commands
+ *   evals/dispatch.c      up to three threads: evals, from lanes
+ *   programs/loader.c     one thread: loads, unloads and purges
+ *   programs/compiler.c   one thread: compiles */
 #pragma once
 
 #include <pthread.h>
@@ -38,6 +38,9 @@ typedef struct {
     residency residency;
     int doorbells; /* A poller; a lane's key is its session. */
     list awake_lanes;
+    int own_doorbell[2];
+    _Atomic uint32_t sleeps; /* An eval thread waits for the doorbells. */
+    bool is_retiring;
 } worker_state;
 
 extern worker_state worker;
@@ -49,6 +52,12 @@ static inline void worker_lock(void) {
 static inline void worker_unlock(void) {
     pthread_mutex_unlock(&worker.lock);
 }
+
+/* Tells the eval threads that something other than a lane has changed. */
+void worker_wake(void);
+
+/* Starts no more evals, and ends the process once those that have started are over. */
+void worker_retire(void);
 
 /* Who a piece of work is for. */
 typedef struct {

@@ -83,7 +83,7 @@ static lane *attach(producer *self, uint32_t session_id) {
     lane_set(&set, memory, &ends[0]);
     lane *queue = table_find(&worker.lanes, session_id);
     self->lane = (lane_producer){.memory = queue->memory, .doorbell = ends[1]};
-    dispatch_wake();
+    worker_wake();
     worker_unlock();
     close(memory);
     return queue;
@@ -186,7 +186,7 @@ START_TEST(a_worker_retires_though_it_expects_a_lane_that_sleeps) {
         lane_end_stretch(queue, NULL, clock_now());
     }
     ck_assert(lane_sleep(queue) && queue->flows[TRACK_DEVICE].state == FLOW_EXPECTED);
-    dispatch_retire();
+    worker_retire();
     start_threads();
     pause();
 }

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include "daemon/engine/cpu/kernels/platform.h"
-#include "daemon/engine/cpu/run/pool.h"
 
 /* The numbers that the CBLAS standard gives these. */
 enum {
@@ -118,7 +117,7 @@ uint64_t gemm_cost(size_t rows, size_t columns, size_t depth) {
 }
 
 size_t gemm_parts(size_t count, uint64_t cost) {
-    size_t threads = pool_threads();
+    size_t threads = platform_threads();
     if (count % threads == 0 || count >= 4 * threads)
         return 1;
     return larger(1, smaller(threads, cost / LEAST_PART_COST));

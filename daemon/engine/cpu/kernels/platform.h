@@ -16,6 +16,13 @@ void platform_configure_blas(void);
 /* Cores worth computing on: at least 1. */
 size_t platform_cores(void);
 
+enum {
+    PLATFORM_MOST_THREADS = 64
+};
+
+/* Threads that share a step's work: one a core, or ANEB_CPU_THREADS. */
+size_t platform_threads(void);
+
 void platform_describe(char *chip, size_t chip_size, char *os_build, size_t os_build_size);
 
 /* Asks for large pages under a mapping, where there are such. */

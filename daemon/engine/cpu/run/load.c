@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/engine/cpu/kernels/gemm.h"
+#include "daemon/engine/cpu/kernels/platform.h"
 #include "daemon/engine/cpu/run/constants.h"
 #include "daemon/engine/cpu/run/pool.h"
 #include "daemon/mil/parse.h"
@@ -109,7 +110,7 @@ static void keep_function(cpu_program *program, const cpu_graph *graph, loaded_f
             function->operands[function->operand_count++] = keep_operand(node->inputs[j]);
         shared_cost += function->steps[i].is_shared ? (double)node->cost : 0;
     }
-    function->uses_pool = shared_cost >= LEAST_POOL_COST && pool_threads() > 1;
+    function->uses_pool = shared_cost >= LEAST_POOL_COST && platform_threads() > 1;
 }
 
 static bool plan_function(cpu_program *program, cpu_graph *graph, const cpu_limits *limits,
@@ -164,7 +165,7 @@ static bool finish_program(const program_draft *draft, error_info *error) {
     size_t threads = 1;
     for (size_t i = 0; i < program->function_count; i++) {
         keep_function(program, &draft->graphs[i], &program->functions[i]);
-        threads = program->functions[i].uses_pool ? pool_threads() : threads;
+        threads = program->functions[i].uses_pool ? platform_threads() : threads;
     }
     if (threads > 1)
         pool_start();

@@ -4,13 +4,11 @@
 #include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "daemon/engine/cpu/kernels/platform.h"
 #include "proto/system/spinner.h"
 
 enum {
-    MAX_THREADS = 64,
     SHARES_PER_THREAD = 8,
     CACHE_LINE = 128,
     STACK_BYTES = 8 << 20 /* The BLAS keeps buffers on it. */
@@ -26,7 +24,7 @@ typedef struct {
 } share_queue;
 
 static struct {
-    share_queue queues[MAX_THREADS];
+    share_queue queues[PLATFORM_MOST_THREADS];
     cpu_kernel *kernel;
     kernel_call call;
     size_t scratch_bytes;
@@ -41,18 +39,6 @@ static struct {
     pthread_cond_t changed;
     size_t threads;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-
-static void count_threads(void) {
-    const char *setting = getenv("ANEB_CPU_THREADS");
-    long wanted = setting ? strtol(setting, NULL, 10) : 0;
-    pool.threads = smaller(wanted > 0 ? (size_t)wanted : platform_cores(), MAX_THREADS);
-}
-
-size_t pool_threads(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, count_threads);
-    return pool.threads;
-}
 
 static void do_shares(size_t thread) {
     kernel_call call = pool.call;
@@ -118,6 +104,7 @@ static void *help(void *queue) {
 }
 
 static void start_helpers(void) {
+    pool.threads = platform_threads();
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
@@ -126,7 +113,7 @@ static void start_helpers(void) {
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    for (size_t thread = 1; thread < pool_threads(); thread++) {
+    for (size_t thread = 1; thread < pool.threads; thread++) {
         pthread_t helper;
         pthread_create(&helper, &attributes, help, &pool.queues[thread]);
     }

@@ -6,9 +6,6 @@
 
 #include "daemon/engine/cpu/kernels/kernel.h"
 
-/* Helpers plus the caller: one a core, or ANEB_CPU_THREADS. */
-size_t pool_threads(void);
-
 /* Starts the helpers, unless they run already. One that cannot start is done without. */
 void pool_start(void);
 
