@@ -70,3 +70,15 @@ def test_a_slow_eval_is_not_taken_for_stuck_and_ends_with_its_session(unstarted)
     long.session.close()
     wait_until(lambda: daemon.device_status()["loaded_programs"] == 0)
     assert daemon.device_status()["restarts"] == 0
+
+
+def test_a_long_eval_does_not_hold_up_loads_that_need_its_slot(unstarted):
+    daemon = unstarted.start("--load-slots", 1)
+    long, other = Counting(daemon), daemon.connect()
+    request = long.submit(ENDLESS)
+    await_device_time(daemon, 0)
+    for amount in (1, 2):
+        np.testing.assert_array_equal(other.run(other.load(adder(amount)), x=X)["y"], X + amount)
+    assert daemon.device_status()["loaded_programs"] == 2
+    long.session.call(cancel={"request": request})
+    assert long.session.outcome(request) == "cancelled"

@@ -3,6 +3,8 @@
 #include "daemon/worker/evals/usage.h"
 #include "daemon/worker/programs/loader.h"
 
+#define LINGERING_TIME (500 * MILLISECOND)
+
 enum {
     MOST_RELOADS = 2,
     /* In one program and class. Each holds working memory of its own. */
@@ -51,8 +53,17 @@ static void stop_awaiting(lane_eval *eval) {
     loader_reconsider();
 }
 
-eval_readiness eval_prepare(lane_eval *eval, requester owner) {
+static void note_lingering(lane_eval *eval, int64_t now) {
+    if (!eval->is_in_step || eval->is_lingering || now - eval->step_began_at < LINGERING_TIME)
+        return;
+    eval->is_lingering = true;
+    eval_program(eval)->slot.lingering++;
+    loader_reprieve(eval_program(eval));
+}
+
+eval_readiness eval_prepare(lane_eval *eval, requester owner, int64_t now) {
     const program *subject = eval_program(eval);
+    note_lingering(eval, now);
     if (!eval->is_in_step && subject->state != PROGRAM_LOADED) {
         await_load(eval, owner);
         return EVAL_AWAITS_LOAD;
@@ -69,6 +80,7 @@ void eval_begin(lane_eval *eval, requester owner, int64_t now) {
     if (eval->is_in_step)
         return;
     eval->is_in_step = true;
+    eval->step_began_at = now;
     subject->running_count++;
     stop_awaiting(eval);
     if (!work->bound_link.owner)
@@ -93,6 +105,8 @@ static void count_pause(lane_eval *eval, unsigned *count) {
 static void leave_step(lane_eval *eval) {
     count_pause(eval, NULL);
     eval_program(eval)->running_count--;
+    eval_program(eval)->slot.lingering -= eval->is_lingering;
+    eval->is_lingering = false;
     eval->is_in_step = false;
     eval->run = (engine_run){0};
     loader_reconsider();

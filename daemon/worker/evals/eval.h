@@ -8,10 +8,12 @@
 typedef struct {
     plan *plan; /* NULL if there is none. */
     size_t next_step;
-    engine_run run;   /* How far that step has come. */
-    bool is_in_step;  /* Its program is held loaded. */
-    bool has_started; /* Any step. */
-    bool has_written; /* To any of the plan's surfaces. */
+    engine_run run;  /* How far that step has come. */
+    bool is_in_step; /* Its program is held loaded. */
+    int64_t step_began_at;
+    bool is_lingering; /* In that step, for so long that no load should wait for its end. */
+    bool has_started;  /* Any step. */
+    bool has_written;  /* To any of the plan's surfaces. */
     unsigned reloads;
     unsigned *pause_count; /* The one of its program's counts that it is in, while paused. */
 
@@ -39,7 +41,7 @@ typedef enum {
 } eval_readiness;
 
 /* Says whether the next stretch could start, and asks for its program's load if need be. */
-eval_readiness eval_prepare(lane_eval *eval, requester owner);
+eval_readiness eval_prepare(lane_eval *eval, requester owner, int64_t now);
 
 void eval_begin(lane_eval *eval, requester owner, int64_t now);
 bool eval_run(lane_eval *eval, bool (*should_pause)(void *context), void *context,

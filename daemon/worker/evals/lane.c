@@ -215,9 +215,9 @@ static bool may_go_on(const lane *queue, error_info *error) {
     return eval_may_go_on(&queue->eval, error);
 }
 
-static lane_status offer(lane *queue) {
+static lane_status offer(lane *queue, int64_t now) {
     lane_eval *eval = &queue->eval;
-    eval_readiness readiness = eval_prepare(eval, queue->owner);
+    eval_readiness readiness = eval_prepare(eval, queue->owner, now);
     if (readiness != EVAL_READY) {
         lane_withdraw(queue);
         return readiness == EVAL_AWAITS_LOAD ? LANE_AWAITS_LOAD : LANE_BUSY;
@@ -239,7 +239,7 @@ lane_status lane_survey(lane *queue, int64_t now) {
             return LANE_EMPTY;
         error_info error;
         if ((queue->eval.plan || copy_request(queue, now, &error)) && may_go_on(queue, &error))
-            return offer(queue);
+            return offer(queue, now);
         lane_withdraw(queue);
         complete(queue, &error, now);
     }

@@ -57,7 +57,7 @@ resident *residency_victim(const residency *policy, priority_class rank, int64_t
     resident *last_resort = NULL;
     *worth_waiting = false;
     FOR_EACH (resident, program, &policy->loaded, link) {
-        if (program->pinned)
+        if (program->pinned || program->lingering > 0)
             continue;
         if (program->awaited > 0)
             *worth_waiting = true;

@@ -18,10 +18,11 @@ typedef struct {
     list_link link; /* In `loaded` while it takes a slot. */
     uint64_t bytes;
     bool pinned;
-    bool has_fitted;   /* It has been loaded before. */
-    unsigned awaited;  /* Evals that waited for this load and have yet to start. */
-    uint64_t last_use; /* Counted in changes of program. */
-    uint64_t gap;      /* Between its last two uses; 0 if there were not two. */
+    bool has_fitted;    /* It has been loaded before. */
+    unsigned awaited;   /* Evals that waited for this load and have yet to start. */
+    unsigned lingering; /* Evals that have long been under way in it, and may be for hours. */
+    uint64_t last_use;  /* Counted in changes of program. */
+    uint64_t gap;       /* Between its last two uses; 0 if there were not two. */
     int64_t protected_until[CLASS_COUNT];
 } resident;
 

@@ -66,6 +66,15 @@ void loader_unload(program *subject) {
     loader_reconsider();
 }
 
+void loader_reprieve(program *subject) {
+    if (subject->state != PROGRAM_LEAVING || subject->running_count == 0)
+        return;
+    list_remove(&subject->queue_link);
+    program_settle(subject, NULL);
+    program_release(subject);
+    pthread_cond_signal(&changed);
+}
+
 void loader_purge(uint64_t command_id, const char *folder) {
     purge_command *command = allocate(sizeof *command);
     command->id = command_id;

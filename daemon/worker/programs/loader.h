@@ -15,6 +15,9 @@ void loader_resume(program *subject);
 /* Has a loaded program unloaded, once its running evals have ended. */
 void loader_unload(program *subject);
 
+/* Calls that off, if evals are still in it. */
+void loader_reprieve(program *subject);
+
 /* Answers the command, if not 0, once the engine has deleted what it keeps for that variant. */
 void loader_purge(uint64_t command_id, const char *folder);
 
