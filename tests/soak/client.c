@@ -60,6 +60,11 @@ bool survived(aneb_status status, aneb_device device, const char *call) {
         status == ANEB_DEVICE_FAILED || status == ANEB_BUSY || status == ANEB_REFUSED;
     if (is_of_worker || (is_of_standin && device == ANEB_DEVICE_ANE))
         return false;
+    bool has_met_mishap = self.mishaps % 2 == 1 || self.mishaps != self.books->mishaps;
+    if (has_met_mishap && (status == ANEB_IO || status == ANEB_NOT_FOUND)) {
+        self.is_disconnected = true; /* Its models must be loaded again. */
+        return false;
+    }
     return went_well(status, call);
 }
 
@@ -85,6 +90,7 @@ static void connect_again(void) {
         pause_briefly();
     }
     self.is_disconnected = false;
+    self.mishaps = self.books->mishaps;
     self.books->sessions++;
 }
 

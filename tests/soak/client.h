@@ -9,6 +9,7 @@ typedef struct {
     ledger *books;
     uint64_t dice;
     aneb_client *client;
+    int64_t mishaps; /* When the session began. */
     bool is_disconnected;
     uint64_t last_tag;
 } soaker;

@@ -13,6 +13,9 @@ typedef struct {
     /* From the conductor. */
     _Atomic int64_t broker_pid; /* 0 from just before it is killed. */
     _Atomic int64_t is_ending;  /* The faults have stopped: prove that all works, and exit. */
+    /* Sessions that began before this number was last raised may meet a cache that was deleted, or
+     * a program that would not start. It is odd while that goes on. */
+    _Atomic int64_t mishaps;
 
     /* From the clients. */
     _Atomic int64_t checked_evals; /* That succeeded, and whose answers were compared. */

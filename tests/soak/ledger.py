@@ -12,6 +12,7 @@ class Ledger(ctypes.Structure):
     _fields_ = (
         ("broker_pid", ctypes.c_int64),
         ("is_ending", ctypes.c_int64),
+        ("mishaps", ctypes.c_int64),
         ("checked_evals", ctypes.c_int64),
         ("sessions", ctypes.c_int64),
         ("evals", ctypes.c_int64 * STATUSES),

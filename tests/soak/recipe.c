@@ -7,8 +7,15 @@
 #define KERNEL "tensor<fp16, [8, 8, 1, 1]>"
 #define WEIGHT_FILE "weights/turn.bin"
 
+/* It changes no whole number, but the ANE cannot do it. */
+#define THROUGH_INTEGERS                                                                           \
+    "    tensor<int32, [1, 8, 1, 32]> whole = cast(x = sum, dtype = string(\"int32\"));\n"         \
+    "    tensor<int32, [1, 8, 1, 32]> same = floor_div(x = whole, y = int32(1));\n"                \
+    "    " TENSOR " y = cast(x = same, dtype = string(\"fp16\"));\n"
+
 enum {
-    FLOAT16_ONE = 0x3c00
+    FLOAT16_ONE = 0x3c00,
+    SPLIT_AMOUNT = 4, /* Programs that add this are split between the devices, if they may be. */
 };
 
 static aneb_status write_weights(recipe *out, unsigned turn, uint64_t *offset) {
@@ -26,13 +33,15 @@ aneb_status recipe_write(recipe *out, effect change, unsigned edition) {
     aneb_status status = write_weights(out, change.turn, &offset);
     if (status != ANEB_OK)
         return status;
+    bool is_split = change.amount == SPLIT_AMOUNT;
     snprintf(out->text, sizeof out->text,
              "program(1.3)\n{\n  func main<ios18>(" TENSOR " x) {\n"
              "    " KERNEL " w = const()[val = " KERNEL "(BLOBFILE(path = "
              "string(\"@model_path/" WEIGHT_FILE "\"), offset = uint64(%u)))];\n"
              "    " TENSOR " turned_%u = conv(x = x, weight = w);\n"
-             "    " TENSOR " y = add(x = turned_%u, y = fp16(%u));\n  } -> (y);\n}\n",
-             (unsigned)offset, edition, edition, change.amount);
+             "    " TENSOR " %s = add(x = turned_%u, y = fp16(%u));\n%s  } -> (y);\n}\n",
+             (unsigned)offset, edition, is_split ? "sum" : "y", edition, change.amount,
+             is_split ? THROUGH_INTEGERS : "");
     size_t bytes;
     const void *weights = aneb_weights_data(out->weights, &bytes);
     status = aneb_source_from_memory(ANEB_FORMAT_MIL, out->text, strlen(out->text), "recipe",

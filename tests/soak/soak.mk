@@ -8,5 +8,5 @@ isolation: all venv ## Submit models that crash or never fit beside steady apps,
 
 soak-short: all venv
 	tests/soak/run soak --evals 60000 --client-kills 60 --worker-kills 12 --broker-kills 2 \
-		--passing-faults 40 --fatal-faults 6 --rounds 1
+		--passing-faults 40 --fatal-faults 6 --mishaps 2 --rounds 1
 	tests/soak/run cache_kills --kills 15

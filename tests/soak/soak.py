@@ -1,5 +1,7 @@
 """Many clients check every answer while clients, workers and the broker are killed at random.
 
+The cache is deleted too, and for moments no child can be started.
+
 The soak has three stages, so that each process also lives long enough to show growth: first all
 are killed; then the broker is spared; then the workers are too. Each stage has rounds. A round
 ends with the faults stopped, when every client must show that its handles still work and then
@@ -12,6 +14,7 @@ import contextlib
 import os
 import random
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -20,7 +23,7 @@ from pathlib import Path
 import programs
 import rig
 import wire
-from harness import BUILD, PATIENCE, descriptor_count, shared_mappings, wait_until
+from harness import BIN, BUILD, PATIENCE, descriptor_count, shared_mappings, wait_until
 from ledger import Ledger, by_status
 from standin import Standin
 
@@ -38,6 +41,8 @@ FATAL_FAULTS = [
 # What the allocator may keep after one round that it did not after another.
 MEMORY_ALLOWANCE = 1 << 20
 TICK = 0.01
+SPAWN_OUTAGE = 0.1
+AFTERMATH = 0.5
 
 
 def private_bytes(pid):
@@ -64,9 +69,10 @@ class Soak:
         self.holdings = {}
         self.memory = collections.defaultdict(list)
         self.cleared_at = 0
+        self.installed = shutil.copytree(BIN, daemon.home / "bin")
 
     def start_broker(self):
-        self.daemon.start(*OPTIONS, *TIME_LIMITS)
+        self.daemon.start(*OPTIONS, *TIME_LIMITS, program=self.installed / "anebd")
         self.ledger.broker_pid = self.daemon.pid
 
     def start_client(self):
@@ -102,6 +108,39 @@ class Soak:
         self.daemon.kill()
         self.start_broker()
         return True
+
+    @contextlib.contextmanager
+    def mishap(self):
+        """A new load may share an import that began during it, so it lasts a little longer."""
+        self.ledger.mishaps += 1
+        yield
+        time.sleep(AFTERMATH)
+        self.ledger.mishaps += 1
+
+    def delete_cache(self):
+        """The daemon writes meanwhile, so some of it is left, and damaged."""
+        with self.mishap():
+            shutil.rmtree(self.daemon.cache, ignore_errors=True)
+            rig.ask_cache(self.daemon, "verify")
+        return True
+
+    def fail_spawns(self):
+        children = [self.installed / name for name in ("aneb-import", "aneb-worker")]
+        with self.mishap():
+            for path in children:
+                path.chmod(0o644)
+            self.kill_worker()
+            time.sleep(SPAWN_OUTAGE)
+            for path in children:
+                path.chmod(0o755)
+        return True
+
+    def tidy_after_deletion(self):
+        """Apple collects copies whose source has gone. A new worker makes its self-test's again."""
+        self.standin.drop_cache()
+        for pid in self.worker_pids().values():
+            os.kill(pid, signal.SIGKILL)
+            wait_until(lambda pid=pid: pid not in self.worker_pids().values())
 
     def passing_fault(self):
         if self.random.random() < 0.1:
@@ -211,8 +250,13 @@ class Soak:
             **spared,
             "kill_worker": share(options.worker_kills, 2 * each),
             "fatal_fault": share(options.fatal_faults, 2 * each),
+            "fail_spawns": share(options.mishaps, 2 * each),
         }
-        everything = {**workers, "kill_broker": share(options.broker_kills, each)}
+        everything = {
+            **workers,
+            "kill_broker": share(options.broker_kills, each),
+            "delete_cache": share(options.mishaps, each),
+        }
         return [everything] * each + [workers] * each + [spared] * each
 
     def run(self):
@@ -223,6 +267,8 @@ class Soak:
             self.clients = [self.start_client() for _ in range(self.options.clients)]
             self.work(share(self.options.evals, len(self.rounds())), events)
             self.calm_down()
+            if events.get("delete_cache"):
+                self.tidy_after_deletion()
             self.measure()
             evals, seconds = self.ledger.checked_evals, time.monotonic() - start
             print(f"Round {number}: {evals} evals checked, {seconds:.0f} s", flush=True)
@@ -253,6 +299,7 @@ def main():
     parser.add_argument("--broker-kills", type=int, default=20)
     parser.add_argument("--passing-faults", type=int, default=600, help="of the stand-in")
     parser.add_argument("--fatal-faults", type=int, default=24, help="its hangs and crashes")
+    parser.add_argument("--mishaps", type=int, default=16, help="deleted caches; failed spawns")
     parser.add_argument("--rounds", type=int, default=4, help="in each of the three stages")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
