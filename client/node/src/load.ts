@@ -1,60 +1,108 @@
 /** The exchange that loads a model: offer hashes, upload what the cache lacks, and ask again. */
 
 import { createHash } from "node:crypto";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout } from "node:timers/promises";
 
 import { AnebError } from "./errors";
 import { inChunks } from "./gate";
+import { FINE_TICK_MS, type Stamp, stampOf } from "./memo";
 import type { Session } from "./session";
-import type { Source } from "./source";
+import type { Source, SourceFile } from "./source";
 import * as wire from "./wire";
 
 /** Each round adds files or uploads some. Only a cache that keeps evicting them needs many. */
 const MOST_ROUNDS = 16;
 const MOST_TEXT_BYTES = 2 ** 31;
+const SMALLEST_UNHASHED = 4 << 20;
 const HASH_BLOCK_BYTES = 1 << 20;
 
 interface Offer {
   path: string;
-  sha256: Buffer;
   size: number;
+  /** Absent while it is left to the daemon. */
+  sha256?: Uint8Array;
+  stamp?: Stamp;
 }
 
-/** The daemon would refuse these too, but only after they had been read. */
-function checkSize(path: string, size: number, room: number): void {
-  if (size > room) {
-    const cure = "make it smaller, or raise anebd's --max-model-bytes";
-    throw new AnebError("limit", `with ${path}, the model is over the daemon's limit; ${cure}`);
+async function hashOf(file: SourceFile): Promise<Buffer> {
+  const digest = createHash("sha256");
+  for (let offset = 0; offset < file.size; offset += HASH_BLOCK_BYTES) {
+    digest.update(file.read(offset, Math.min(HASH_BLOCK_BYTES, file.size - offset)));
+    await setImmediate(); // The event loop goes on between blocks.
   }
-  if (path === "model.mil" && size > MOST_TEXT_BYTES) {
-    throw new AnebError("limit", `${path} is over 2 GiB; move its constants to a weight file`);
-  }
+  return digest.digest();
 }
 
-async function hash(source: Source, path: string, room: number): Promise<Offer> {
-  const file = await source.open(path);
-  try {
-    checkSize(path, file.size, room);
-    const digest = createHash("sha256");
-    for (let offset = 0; offset < file.size; offset += HASH_BLOCK_BYTES) {
-      digest.update(file.read(offset, Math.min(HASH_BLOCK_BYTES, file.size - offset)));
-      await setImmediate(); // The event loop goes on between blocks.
-    }
-    return { path, sha256: digest.digest(), size: file.size };
-  } finally {
-    await file.close();
-  }
+/** A file that is read too soon after a change cannot be remembered. A large one is worth a wait. */
+async function awaitSettling(offer: Offer): Promise<void> {
+  const left = (offer.stamp?.settlesAt ?? 0) - Date.now();
+  if (left <= 0) return;
+  if (offer.size >= SMALLEST_UNHASHED && left <= FINE_TICK_MS) await setTimeout(left);
+  else offer.stamp = undefined;
 }
 
-async function upload(session: Session, source: Source, { path, sha256, size }: Offer) {
-  const file = await source.open(path);
-  try {
-    await inChunks(size, session.chunkBytes, (offset, length) => {
-      const data = file.read(offset, length);
-      return session.connection.call({ upload: { sha256, size, offset, data } }, "done");
+/** The files that the daemon has been told of. Each is hashed once at most, here or there. */
+class Offers {
+  readonly byPath = new Map<string, Offer>();
+  private room: number;
+
+  constructor(
+    private readonly session: Session,
+    private readonly source: Source,
+  ) {
+    this.room = session.welcome.limits.modelBytes || Infinity;
+  }
+
+  /** Being asked again for a file means that the daemon needs its hash. */
+  add(path: string): Promise<void> {
+    return this.withFile(path, async (file) => {
+      const isNew = !this.byPath.has(path);
+      const offer: Offer = { path, size: file.size, stamp: stampOf(file) };
+      this.byPath.set(path, offer);
+      if (isNew) this.room -= file.size;
+      offer.sha256 = offer.stamp && this.session.memo.recall(offer.stamp);
+      if (offer.sha256) return;
+      this.checkSize(offer);
+      await awaitSettling(offer);
+      const mayLeave = isNew && this.session.welcome.features.includes("unhashed");
+      if (!mayLeave || file.size < SMALLEST_UNHASHED) this.learn(offer, file, await hashOf(file));
     });
-  } finally {
-    await file.close();
+  }
+
+  upload(path: string): Promise<void> {
+    const offer = this.byPath.get(path);
+    if (!offer) throw new AnebError("protocol", `the daemon wants ${path}, which was not offered`);
+    const { sha256, size, stamp } = offer;
+    return this.withFile(path, (file) =>
+      inChunks(size, this.session.chunkBytes, async (offset, length) => {
+        const upload = { sha256, size, offset, data: file.read(offset, length) };
+        const reply = await this.session.connection.send({ upload });
+        if (reply.error && stamp) this.session.memo.forget(stamp); // The hash may be why.
+        if (sha256 || offset + length < size) wire.expect(reply, "done");
+        else this.learn(offer, file, wire.expect(reply, "data"));
+      }),
+    );
+  }
+
+  private learn(offer: Offer, file: SourceFile, sha256: Uint8Array): void {
+    offer.sha256 = sha256;
+    if (offer.stamp) this.session.memo.keep(file, offer.stamp, sha256);
+  }
+
+  /** The daemon would refuse these too, but only after they had been read. */
+  private checkSize({ path, size }: Offer): void {
+    if (this.room < 0) {
+      const cure = "make it smaller, or raise anebd's --max-model-bytes";
+      throw new AnebError("limit", `with ${path}, the model is over the daemon's limit; ${cure}`);
+    }
+    if (path === "model.mil" && size > MOST_TEXT_BYTES) {
+      throw new AnebError("limit", `${path} is over 2 GiB; move its constants to a weight file`);
+    }
+  }
+
+  private async withFile(path: string, task: (file: SourceFile) => Promise<void>): Promise<void> {
+    const file = await this.source.open(path);
+    await task(file).finally(() => file.close());
   }
 }
 
@@ -64,28 +112,17 @@ export async function loadSource(
   source: Source,
   load: object,
 ): Promise<wire.LoadedModel> {
-  const offers = new Map<string, Offer>();
-  let room = session.welcome.limits.modelBytes || Infinity;
-  const add = async (path: string) => {
-    const offer = await hash(source, path, room);
-    offers.set(path, offer);
-    room -= offer.size;
-  };
-  await add(source.main);
+  const offers = new Offers(session, source);
+  await offers.add(source.main);
   for (let round = 0; round < MOST_ROUNDS; round++) {
-    const offered = { name: source.name, files: [...offers.values()] };
+    const offered = { name: source.name, files: [...offers.byPath.values()] };
     const reply = await session.connection.send({ load: { ...load, source: offered } });
     if (reply.error?.message.startsWith(`${source.main}:`)) {
       reply.error.message = source.mainPath + reply.error.message.slice(source.main.length);
     }
     if (!reply.needs) return wire.expect(reply, "model");
-    for (const path of reply.needs.offer) await add(path);
-    for (const path of reply.needs.upload) {
-      const offer = offers.get(path);
-      if (!offer)
-        throw new AnebError("protocol", `the daemon wants ${path}, which was not offered`);
-      await session.uploads.pass(() => upload(session, source, offer));
-    }
+    for (const path of reply.needs.offer) await offers.add(path);
+    for (const path of reply.needs.upload) await session.uploads.pass(() => offers.upload(path));
   }
   throw new AnebError("limit", "the cache keeps losing this model's files; raise its budget");
 }

@@ -1,8 +1,11 @@
 /** What a client's models share: the connection, its limits, and the queues that keep to them. */
 
+import { resolve } from "node:path";
+
 import { Connection } from "./connection";
 import { AnebError } from "./errors";
 import { Gate } from "./gate";
+import { Memo } from "./memo";
 import * as wire from "./wire";
 
 /** launchd may wait ten seconds before it starts a daemon again. */
@@ -21,6 +24,7 @@ export class Session {
   private constructor(
     readonly connection: Connection,
     readonly welcome: wire.Replies["welcome"],
+    readonly memo: Memo,
   ) {
     this.chunkBytes = welcome.limits.chunkBytes;
   }
@@ -31,7 +35,8 @@ export class Session {
     const timer = setTimeout(() => connection.close(silence), WELCOME_TIMEOUT_MS);
     try {
       const request = { hello: { version: wire.PROTOCOL_VERSION, ...hello } };
-      return new Session(connection, await connection.call(request, "welcome"));
+      const welcome = await connection.call(request, "welcome");
+      return new Session(connection, welcome, new Memo(resolve(path)));
     } catch (cause) {
       connection.close(new AnebError("disconnected", "the session never began"));
       throw cause;

@@ -17,6 +17,8 @@ export interface MilProgram {
 /** @internal */
 export interface SourceFile {
   size: number;
+  /** For a file on disk. */
+  descriptor?: number;
   /** Blocks, so that chunks are sent in the order that they are asked for. */
   read(offset: number, length: number): Uint8Array;
   close(): Promise<void>;
@@ -61,7 +63,7 @@ async function openOnDisk(path: string): Promise<SourceFile> {
     }
     return bytes;
   };
-  return { size: facts.size, read, close: () => handle.close() };
+  return { size: facts.size, descriptor: handle.fd, read, close: () => handle.close() };
 }
 
 function packageRoot(folder: string): string {

@@ -63,7 +63,7 @@ export interface Completion {
 export interface Replies {
   error: Failure;
   done: object;
-  welcome: { version: number; release: string; pid: number; limits: Limits };
+  welcome: { version: number; features: string[]; release: string; pid: number; limits: Limits };
   needs: { offer: string[]; upload: string[] };
   model: LoadedModel;
   surface: { handle: number };
