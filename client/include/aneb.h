@@ -319,8 +319,7 @@ typedef struct {
     const char *name;
     const aneb_port *const *ports; /* Inputs and states, with their default shapes. */
     size_t port_count;
-    /* As declared: a size that follows from the inputs' is 0. None from a daemon too old to tell.
-     */
+    /* As declared: a size that follows from the inputs' is 0. An older daemon gives none. */
     const aneb_port *const *outputs;
     size_t output_count;
 } aneb_function;
