@@ -110,6 +110,7 @@ static const struct {
     {"preempted", 8, "Inference preempted by higher-priority request (transient; retry)"},
     {"not_ready", 8, "Inference failed — device not ready (transient; retry)"},
     {"power_on", 8, "Inference failed — device power-on failed (transient; retry)"},
+    {"timeout", 3, "Timed out"},
 };
 
 static bool act(call_kind call, const char *action, fault *out) {

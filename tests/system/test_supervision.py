@@ -147,6 +147,14 @@ def test_resident_programs_run_while_another_is_stuck_getting_ready(daemon, stan
     assert works(busy, model) and works(busy, busy.load(adder()))
 
 
+def test_a_device_that_keeps_forgetting_has_failed_and_nothing_is_missing(daemon, standin):
+    session = daemon.connect()
+    model = session.load(adder())
+    standin.set(eval="timeout")
+    with pytest.raises(DaemonError, match=r"^device: .*timed out"):
+        session.run(model, x=X)
+
+
 def test_loads_and_compiles_that_the_device_forgot_are_redone_unseen(daemon, standin):
     session = daemon.connect()
     model = session.load(adder())

@@ -266,6 +266,14 @@ bool lane_should_pause(const lane *queue, int64_t now) {
                                   now);
 }
 
+/* From an engine, CODE_NOT_FOUND asks for a reload. To a client it would mean a wrong request. */
+static const error_info *for_client(const error_info *error, error_info *room) {
+    if (!error || error->code != CODE_NOT_FOUND)
+        return error;
+    error_set(room, CODE_DEVICE, "%s", error->message);
+    return room;
+}
+
 void lane_end_stretch(lane *queue, const error_info *error, int64_t now) {
     lane_eval *eval = &queue->eval;
     work_track track = queue->track;
@@ -276,8 +284,9 @@ void lane_end_stretch(lane *queue, const error_info *error, int64_t now) {
         usage_count_time(queue->owner.app, time, now);
     report_track_event(ANEB__TRACE_KIND__TRACE_KIND_EVAL, track, &eval_program(eval)->label,
                        queue->owner.app, now - time, now, error ? error->code : CODE_OK);
+    error_info told;
     if (eval_end(eval, queue->owner, error))
-        complete(queue, error, now);
+        complete(queue, for_client(error, &told), now);
     if (queue->is_closed)
         close_lane(queue);
     free_if_unused(queue);

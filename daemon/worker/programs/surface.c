@@ -28,8 +28,11 @@ void surface_add(const Aneb__AddSurface *command, int descriptor) {
     for (size_t axis = 0; axis < command->n_strides; axis++)
         memory->facts.strides[axis] = command->strides[axis];
     error_info error;
-    if (!attach(memory, command->iosurface_id, descriptor, &error))
+    if (!attach(memory, command->iosurface_id, descriptor, &error)) {
+        if (error.code == CODE_NOT_FOUND) /* An eval would take that for a forgotten program. */
+            error.code = CODE_DEVICE;
         memory->failure = copy_bytes(&error, sizeof error);
+    }
     table_put(&worker.surfaces, command->id, memory);
 }
 
