@@ -49,12 +49,13 @@ static bool is_waiting(const aneb_job *job) {
 
 /* Lets go of the lock, so that other threads' evals go on, until the job may have something to do.
  * A wake-up in vain was for another thread, and more are likely to follow. */
-static void await_news(const aneb_job *job, bool was_woken_in_vain) {
-    struct pollfd news = {.fd = is_waiting(job) ? aneb_descriptor(client) : -1, .events = POLLIN};
+static void await_news(bool was_woken_in_vain) {
+    struct pollfd news = {.fd = aneb_descriptor(client), .events = POLLIN};
     pthread_mutex_unlock(&lock);
-    if (news.fd < 0 || was_woken_in_vain)
-        nanosleep(&(struct timespec){.tv_nsec = was_woken_in_vain ? LONG_PAUSE_NS : SHORT_PAUSE_NS},
-                  NULL);
+    /* The short pause lets a thread that waits for the lock take it. */
+    struct timespec pause = {.tv_nsec =
+                                 was_woken_in_vain || news.fd < 0 ? LONG_PAUSE_NS : SHORT_PAUSE_NS};
+    nanosleep(&pause, NULL);
     if (news.fd >= 0)
         poll(&news, 1, LONGEST_WAIT_MS); /* Limited, as another thread may replace the client. */
     pthread_mutex_lock(&lock);
@@ -66,7 +67,7 @@ static bool load(const aneb_source *source, aneb_model **out) {
         return false;
     aneb_status status = aneb_job_step(job, WORK_SLICE_NS);
     for (bool was_waiting = false; status == ANEB_AGAIN;) {
-        await_news(job, was_waiting && is_waiting(job));
+        await_news(was_waiting && is_waiting(job));
         was_waiting = is_waiting(job);
         status = aneb_job_step(job, was_waiting ? 0 : WORK_SLICE_NS);
     }

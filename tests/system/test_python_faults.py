@@ -15,6 +15,7 @@ from programs import SHAPE, adder, save, small_integers, tensor, text
 
 aneb = import_aneb()
 
+HASHING, UPLOADING = 0, 1
 X = small_integers(0)
 KIND = tensor(SHAPE)
 COUNTER = text(
@@ -142,19 +143,25 @@ def test_a_model_starts_a_daemon_again_and_refills_its_cache(daemon, home):
         on_disk(x=X)
 
 
-def test_a_load_sleeps_until_the_daemon_answers(daemon, device, monkeypatch):
-    client = aneb.connect()
-    client.load(adding(1), device)
+@pytest.mark.parametrize("phase", [HASHING, UPLOADING])
+def test_a_load_sleeps_until_the_daemon_answers(daemon, device, monkeypatch, phase):
     step, steps = aneb._library.aneb_job_step, []
-    monkeypatch.setattr(
-        aneb._library, "aneb_job_step", lambda *how: steps.append(how) or step(*how)
-    )
+
+    def step_and_freeze(job, _timeout):
+        """Steps one piece at a time, and stops the daemon once the job is in `phase`."""
+        if not steps and aneb._library.aneb_job_get_progress(job)[0].phase == phase:
+            freeze(daemon.pid)
+            steps.append(time.monotonic())
+        elif steps:
+            steps.append(time.monotonic())
+        return step(job, 0)
+
+    monkeypatch.setattr(aneb._library, "aneb_job_step", step_and_freeze)
     with ThreadPoolExecutor() as pool:
-        freeze(daemon.pid)
-        started = time.monotonic()
-        loading = pool.submit(client.load, adding(1), device)
+        loading = pool.submit(aneb.connect().load, adding(1), device)
+        wait_until(lambda: steps)
         time.sleep(0.2)
-        polls, seconds = len(steps), time.monotonic() - started
+        polls, seconds = len(steps), time.monotonic() - steps[0]
         os.kill(daemon.pid, signal.SIGCONT)
         assert_array_equal(loading.result()(x=X)["y"], X + 1)
-    assert polls <= 4 + seconds
+    assert polls <= 6 + seconds

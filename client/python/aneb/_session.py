@@ -141,11 +141,9 @@ class Session:
                 status = library.aneb_job_step(job.pointer, 0 if was_waiting else _WORK_SLICE_NS)
                 if status != AGAIN:
                     return self.check(status)
-                is_waiting = progress.phase == PHASE_COMPILING
-                descriptor = library.aneb_descriptor(self.pointer) if is_waiting else -1
-            if not is_waiting:
-                time.sleep(0)  # Another thread may want the lock.
-            elif descriptor < 0 or (was_woken and was_waiting):
+                was_in_vain = was_woken and was_waiting and progress.phase == PHASE_COMPILING
+                descriptor = library.aneb_descriptor(self.pointer)
+            if was_in_vain or descriptor < 0:
                 time.sleep(_PAUSE)  # The news was another thread's, and more is likely to follow.
             was_woken = descriptor >= 0 and _await_news(descriptor, abandoned is not None)
         raise Error("the load was cancelled")
