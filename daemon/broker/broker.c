@@ -40,7 +40,7 @@ static bool has_queued_work(void) {
         if (devices[i].worker && lanes_queued(&devices[i]) > 0)
             return true;
     }
-    return broker.open_calls > 0;
+    return broker.open_jobs > 0;
 }
 
 static void check_ending(uv_timer_t *timer) {
@@ -85,7 +85,7 @@ void broker_stop(const char *reason) {
 
 static void on_idle(uv_timer_t *timer) {
     (void)timer;
-    if (broker.open_calls == 0 && !maintenance_is_busy())
+    if (broker.open_jobs == 0 && !maintenance_is_busy())
         broker_stop("idle");
 }
 

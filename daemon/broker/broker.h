@@ -19,9 +19,9 @@ typedef struct {
     uv_loop_t *loop;
     broker_phase phase;
     int64_t started_at;
-    list clients; /* Sessions that have said Hello, other than observers. */
-    list lobby;   /* The rest. */
-    size_t open_calls;
+    list clients;     /* Sessions that have said Hello, other than observers. */
+    list lobby;       /* The rest. */
+    size_t open_jobs; /* Calls, and the loads and searches that may outlast them. */
 
     int64_t cache_hits;
     int64_t cache_misses;

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "daemon/broker/clients/app.h"
-#include "daemon/broker/loading/load.h"
+#include "daemon/broker/loading/load_request.h"
 #include "daemon/broker/loading/maintenance.h"
 #include "daemon/broker/loading/resolve.h"
 #include "daemon/broker/loading/upload.h"

@@ -133,6 +133,11 @@ void cache_begin_eviction(cache *store, const cache_budget *budget, eviction *ou
                 mark_variant, &over, out);
 }
 
+void cache_expire_variant(cache *store, const char *key) {
+    database_run(&store->index, "UPDATE variants SET evicting = 1 WHERE key = ?", "t", key);
+    store->may_have_leftovers = true;
+}
+
 bool cache_begin_removal(cache *store, const char *id_or_prefix, eviction *out, error_info *error) {
     *out = (eviction){0};
     char id[SHA256_TEXT_SIZE];

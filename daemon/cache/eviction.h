@@ -29,3 +29,6 @@ bool cache_begin_removal(cache *store, const char *id_or_prefix, eviction *out, 
 bool cache_finish_eviction(cache *store, eviction *work, error_info *error);
 
 void eviction_free(eviction *work);
+
+/* Has the next eviction take the variant, whatever the budget, once nothing holds it. */
+void cache_expire_variant(cache *store, const char *key);

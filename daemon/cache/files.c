@@ -91,7 +91,7 @@ void cache_release_file(cache *store, const char *hash) {
 Aneb__Scan *cache_find_scan(cache *store, const sealed_file *main_file) {
     sqlite3_stmt *row = database_query(
         &store->index, "SELECT scan FROM scans WHERE hash = ? AND main_name = ? AND importer = ?",
-        "tti", main_file->hash, main_file->path, (int64_t)IMPORT_VERSION);
+        "tti", main_file->hash, main_file->path, (int64_t)SCAN_VERSION);
     if (!database_row(&store->index, row))
         return NULL;
     const uint8_t *bytes = sqlite3_column_blob(row, 0);
@@ -109,7 +109,7 @@ bool cache_add_scan(cache *store, const sealed_file *main_file, const Aneb__Scan
     uint8_t *bytes = allocate(aneb__scan__get_packed_size(scan));
     size_t size = aneb__scan__pack(scan, bytes);
     database_run(&store->index, "INSERT OR REPLACE INTO scans VALUES (?, ?, ?, ?)", "ttib",
-                 main_file->hash, main_file->path, (int64_t)IMPORT_VERSION, bytes, size);
+                 main_file->hash, main_file->path, (int64_t)SCAN_VERSION, bytes, size);
     free(bytes);
     return database_check(&store->index, error);
 }

@@ -2,9 +2,12 @@
  *
  *   aneb-import scan FILE --format mil|mlmodel [OPTION]...
  *   aneb-import import PROGRAM_FOLDER VARIANT_FOLDER [--function NAME] [--shape INPUT=1x3x8]...
- *                      [--optimize] [OPTION]...
+ *                      [--optimize] [--target NAME [SPLIT_OPTION]...] [OPTION]...
  *
  * Options: --build-id ID, --max-memory BYTES, --max-ops COUNT.
+ *
+ * With a target, the variant is a split for it, and else the plain one that the CPU gets. Split
+ * options (see split/split.h): --fp16, --whole, --verdict KIND=VERDICT..., --trial KIND...
  *
  * PROGRAM_FOLDER holds the main file, under one of the two names below, and the files that it
  * refers to. VARIANT_FOLDER exists and is empty; see daemon/engine/variant.h for what goes there.
@@ -16,11 +19,15 @@
  *
  *   aneb-import inspect|check|print FILE WEIGHTS_FOLDER --format mil|mlmodel [--function ...]...
  *
- * These write JSON, or MIL text for `print`, and exit 0; or they write a message and exit 1. */
+ * `check` also takes --emit FOLDER. These write JSON, or MIL text for `print`, and exit 0; or they
+ * write a message and exit 1. */
 #pragma once
 
-/* Part of every variant's key. Raise it when the same program would be written differently,
- * or when the cpu engine learns an op, since its refusal is stored with the variant. */
+/* Each is part of the key of what it is raised for, so that a change for one engine makes no work
+ * for the other. tests/system/test_versions.py fails if what is written changes and they do not. */
 enum {
-    IMPORT_VERSION = 2
+    SCAN_VERSION = 3,
+    /* The plain variant. It holds the cpu engine's refusals, so that learning an op counts too. */
+    PLAIN_VERSION = 3,
+    SPLIT_VERSION = 1
 };

@@ -24,9 +24,9 @@ typedef struct {
     char **operands;
     int operand_count;
     source_format format;
-    normal_options options;
+    import_options options;
     input_shape *shapes;
-    size_t max_operations;
+    const char *emit_folder;
     error_info error; /* Of a wrong --shape, which is the client's mistake and gets an answer. */
 } invocation;
 
@@ -80,7 +80,7 @@ static int run_scan(invocation *call) {
     const char *name = call->format == SOURCE_MIL ? MAIN_FILE_MIL : MAIN_FILE_MLMODEL;
     mil_program *program = NULL;
     Aneb__Scan *scan;
-    bool scanned = source_read(call->operands[1], name, call->format, call->max_operations,
+    bool scanned = source_read(call->operands[1], name, call->format, call->options.max_operations,
                                &program, &call->error) &&
                    scan_program(program, &scan, &call->error);
     int status = scanned ? answer(NULL, scan) : answer_failure(&call->error);
@@ -89,17 +89,19 @@ static int run_scan(invocation *call) {
 }
 
 static int run_import(invocation *call) {
-    bool imported = call->error.code == CODE_OK &&
-                    import_variant(call->operands[1], call->operands[2], &call->options,
-                                   call->max_operations, &call->error);
+    bool imported =
+        call->error.code == CODE_OK &&
+        import_variant(call->operands[1], call->operands[2], &call->options, &call->error);
     return imported ? answer(NULL, NULL) : answer_failure(&call->error);
 }
 
 static bool report(const invocation *call, report_kind kind, error_info *error) {
     const char *path = call->operands[1];
+    report_options options = {kind, call->options.normal, call->options.split, call->emit_folder};
     mil_program *program = NULL;
-    bool reported = source_read(path, path, call->format, call->max_operations, &program, error) &&
-                    report_write(program, call->operands[2], &call->options, kind, stdout, error);
+    bool reported =
+        source_read(path, path, call->format, call->options.max_operations, &program, error) &&
+        report_write(program, call->operands[2], &options, stdout, error);
     mil_program_free(program);
     return reported;
 }
@@ -108,13 +110,26 @@ static bool report(const invocation *call, report_kind kind, error_info *error) 
 static int run_report(invocation *call, report_kind kind) {
     arena_on_exhaustion(NULL);
     bool reported = call->error.code == CODE_OK && report(call, kind, &call->error);
-    if (!reported && call->error.code == CODE_INVALID_MODEL && call->options.shape_count == 0) {
-        call->options.default_shapes_fault = call->error.message;
+    if (!reported && call->error.code == CODE_INVALID_MODEL &&
+        call->options.normal.shape_count == 0) {
+        call->options.normal.default_shapes_fault = call->error.message;
         reported = report(call, kind, &(error_info){0});
     }
     if (!reported)
         fputs(call->error.message, stdout);
     return fflush(stdout) == 0 && reported ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static bool take_split_option(split_options *split, int option) {
+    if (option == 't')
+        split->target = optarg;
+    else if (option == 'v')
+        split->verdicts[split->verdict_count++] = optarg;
+    else if (option == 'T')
+        split->trial_kinds[split->trial_count++] = optarg;
+    split->halves |= option == 'h';
+    split->is_whole |= option == 'w';
+    return option != '?';
 }
 
 static bool take_option(invocation *call, int option) {
@@ -127,32 +142,45 @@ static bool take_option(invocation *call, int option) {
         call->format = strcmp(optarg, "mil") == 0 ? SOURCE_MIL : SOURCE_MLMODEL;
         return call->format == SOURCE_MIL || strcmp(optarg, "mlmodel") == 0;
     case 'f':
-        call->options.function = *optarg ? optarg : NULL;
+        call->options.normal.function = *optarg ? optarg : NULL;
         return true;
     case 's':
-        call->options.shape_count +=
-            shape_parse(optarg, &call->shapes[call->options.shape_count], &call->error);
+        call->options.normal.shape_count +=
+            shape_parse(optarg, &call->shapes[call->options.normal.shape_count], &call->error);
         return true;
     case 'O':
-        call->options.optimize = true;
+        call->options.normal.optimize = true;
         return true;
     case 'm':
         max_memory = strtoull(optarg, NULL, 10);
         return true;
     case 'o':
-        call->max_operations = strtoull(optarg, NULL, 10);
+        call->options.max_operations = strtoull(optarg, NULL, 10);
+        return true;
+    case 'e':
+        call->emit_folder = optarg;
         return true;
     default:
-        return false;
+        return take_split_option(&call->options.split, option);
     }
 }
 
 static bool read_arguments(int count, char **arguments, invocation *call) {
     static const struct option options[] = {
-        {"build-id", required_argument, NULL, 'b'},   {"format", required_argument, NULL, 'F'},
-        {"function", required_argument, NULL, 'f'},   {"shape", required_argument, NULL, 's'},
-        {"optimize", no_argument, NULL, 'O'},         {"max-ops", required_argument, NULL, 'o'},
-        {"max-memory", required_argument, NULL, 'm'}, {0},
+        {"build-id", required_argument, NULL, 'b'},
+        {"format", required_argument, NULL, 'F'},
+        {"function", required_argument, NULL, 'f'},
+        {"shape", required_argument, NULL, 's'},
+        {"optimize", no_argument, NULL, 'O'},
+        {"max-ops", required_argument, NULL, 'o'},
+        {"max-memory", required_argument, NULL, 'm'},
+        {"target", required_argument, NULL, 't'},
+        {"verdict", required_argument, NULL, 'v'},
+        {"trial", required_argument, NULL, 'T'},
+        {"fp16", no_argument, NULL, 'h'},
+        {"whole", no_argument, NULL, 'w'},
+        {"emit", required_argument, NULL, 'e'},
+        {0},
     };
     for (int option; (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
         if (!take_option(call, option))
@@ -185,7 +213,9 @@ int main(int count, char **arguments) {
     process_follow_parent();
     arena_on_exhaustion(answer_exhaustion);
     invocation call = {.shapes = allocate_array((size_t)count, sizeof *call.shapes)};
-    call.options.shapes = call.shapes;
+    call.options.normal.shapes = call.shapes;
+    call.options.split.verdicts = allocate_array((size_t)count, sizeof(char *));
+    call.options.split.trial_kinds = allocate_array((size_t)count, sizeof(char *));
     int status = EXIT_USAGE;
     if (read_arguments(count, arguments, &call)) {
         if (max_memory > 0)
@@ -195,6 +225,8 @@ int main(int count, char **arguments) {
     if (status == EXIT_USAGE)
         fputs("aneb-import is run by anebd and aneb. To look at a model, use `aneb inspect`.\n",
               stderr);
+    free(call.options.split.trial_kinds);
+    free(call.options.split.verdicts);
     free(call.shapes);
     return status;
 }

@@ -58,3 +58,29 @@ bool mil_walk(const mil_block *block, mil_visitor *visit, void *context) {
     }
     return true;
 }
+
+void mil_visit_reads(const mil_operation *operation, void (*visit)(mil_variable *, void *),
+                     void *context) {
+    for (size_t i = 0; i < operation->argument_count; i++) {
+        for (size_t j = 0; j < operation->arguments[i].count; j++)
+            visit(operation->arguments[i].variables[j], context);
+    }
+    for (size_t i = 0; i < operation->block_count; i++) {
+        const mil_block *block = operation->blocks[i];
+        for (size_t j = 0; j < block->operation_count; j++)
+            mil_visit_reads(block->operations[j], visit, context);
+        for (size_t j = 0; j < block->output_count; j++)
+            visit(block->outputs[j], context);
+    }
+}
+
+static void note_constancy(mil_variable *variable, void *are_constant) {
+    *(bool *)are_constant &= mil_is_constant(variable);
+}
+
+bool mil_reads_only_constants(const mil_operation *operation) {
+    bool are_constant = operation->block_count == 0;
+    if (are_constant)
+        mil_visit_reads(operation, note_constancy, &are_constant);
+    return are_constant;
+}

@@ -22,7 +22,8 @@ typedef struct mil_operation mil_operation;
 typedef struct {
     const char *name;        /* NULL for an inline value. Sibling blocks may reuse a name. */
     mil_type type;           /* As declared, until type inference fills in each `?`. */
-    size_t index;            /* Unique in its function and below variable_count: for side tables. */
+    bool is_derived;         /* Computed from constants alone, as far as a pass has marked it. */
+    uint32_t index;          /* Unique in its function and below variable_count: for side tables. */
     mil_operation *producer; /* NULL for inputs and inline values. */
     mil_value *value;        /* For inline values and outputs of `const`; else NULL. */
     mil_position position;
@@ -57,6 +58,9 @@ struct mil_operation {
     size_t block_count; /* cond: true, then false. while_loop: condition, then body. */
     mil_block **blocks;
     mil_position position; /* Of the op's name. */
+    /* The op as read that a rewrite made this one for; else NULL. */
+    const mil_operation *origin;
+    bool is_checked; /* Type inference has found its arguments and results to be right. */
 };
 
 /* The shapes that a flexible input takes: those listed, or else any from `low` to `high`. */
@@ -119,9 +123,24 @@ const mil_value *mil_constant_operand(const mil_operation *operation, const char
 bool mil_operation_is(const mil_operation *operation, const char *name);
 bool mil_operation_is_constexpr(const mil_operation *operation);
 
+static inline bool mil_is_constant(const mil_variable *variable) {
+    return variable->value || variable->is_derived;
+}
+
+static inline const mil_operation *mil_origin(const mil_operation *operation) {
+    return operation->origin ? operation->origin : operation;
+}
+
 /* Calls `visit` for each op in order, an op before those in its blocks, until it returns false. */
 typedef bool mil_visitor(mil_operation *operation, void *context);
 bool mil_walk(const mil_block *block, mil_visitor *visit, void *context);
+
+/* Calls `visit` for each variable that the op reads, or that its blocks read or return. */
+void mil_visit_reads(const mil_operation *operation, void (*visit)(mil_variable *, void *),
+                     void *context);
+
+/* False for an op with blocks. */
+bool mil_reads_only_constants(const mil_operation *operation);
 
 /* Fills `error` with "model.mil:3:14: <text>", the source line and a caret. */
 void mil_error(error_info *error, error_code code, const mil_program *program,

@@ -63,6 +63,10 @@ void *names_find(const name_table *table, const char *name, size_t length) {
     return number ? table->entries[number - 1].pointer : NULL;
 }
 
+const char *names_at(const name_table *table, size_t index) {
+    return table->entries[index].name;
+}
+
 void **names_slot(name_table *table, const char *name) {
     if (4 * table->count >= 3 * table->capacity)
         grow(table);

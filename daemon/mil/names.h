@@ -15,6 +15,9 @@ typedef struct {
 /* What is stored under the name, or NULL. The name need not end in a NUL. */
 void *names_find(const name_table *table, const char *name, size_t length);
 
+/* Names keep the order that they came in. `index` is below the table's count. */
+const char *names_at(const name_table *table, size_t index);
+
 /* Where the name's pointer is kept, until the next call. It holds NULL if the name is new, and the
  * table then keeps `name` without copying it. */
 void **names_slot(name_table *table, const char *name);

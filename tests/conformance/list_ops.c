@@ -1,7 +1,8 @@
 /* Prints docs/ops.md, from the cpu engine's table of ops. */
 #include <stdio.h>
 
-#include "daemon/engine/cpu/plan/graph.h"
+#include "daemon/engine/cpu/check.h"
+#include "daemon/mil/signatures.h"
 
 static const char introduction[] =
     "# Ops on the CPU\n"
@@ -36,12 +37,18 @@ static const char introduction[] =
     "| Op | Arguments |\n"
     "|---|---|\n";
 
+static const char *names_of(const char *operation) {
+    static char names[ERROR_MESSAGE_SIZE];
+    const char *signature = mil_signature(operation);
+    return signature ? mil_signature_names(signature, names, sizeof names) : "";
+}
+
 int main(void) {
     size_t count = 0;
     while (cpu_op_name(count))
         count++;
     printf(introduction, count);
     for (size_t i = 0; i < count; i++)
-        printf("| `%s` | %s |\n", cpu_op_name(i), op_signature(cpu_op_name(i)));
+        printf("| `%s` | %s |\n", cpu_op_name(i), names_of(cpu_op_name(i)));
     return 0;
 }

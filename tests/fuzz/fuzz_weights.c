@@ -68,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     path_buffer written;
     path_join(variant, scratch_folder(), "variant");
     error_info error;
-    if (import_variant(scratch_folder(), variant, &(normal_options){0}, 0, &error))
+    if (import_variant(scratch_folder(), variant, &(import_options){0}, &error))
         compare(path_join(written, variant, "program"));
     else
         assert(error.code == CODE_INVALID_MODEL);

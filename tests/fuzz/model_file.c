@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "daemon/import/check/report.h"
-#include "daemon/import/passes/half_form.h"
 #include "daemon/import/read/scan.h"
 #include "daemon/mil/parse.h"
 #include "daemon/mil/print.h"
@@ -70,10 +69,6 @@ static bool exercise_import(mil_program *program, bool optimize, error_info *err
         !normalise(program, &(normal_options){.optimize = optimize}, &normal, error))
         return false;
     check_text_is_readable(program);
-    if (half_form_exists(&normal)) {
-        half_form_apply(&normal);
-        check_text_is_readable(program);
-    }
     return true;
 }
 
@@ -82,7 +77,7 @@ static bool exercise_report(mil_program *program, report_kind kind, error_info *
     size_t size;
     FILE *stream = require_memory(open_memstream(&text, &size));
     bool reported =
-        report_write(program, scratch_folder(), &(normal_options){0}, kind, stream, error);
+        report_write(program, scratch_folder(), &(report_options){.kind = kind}, stream, error);
     fclose(stream);
     assert(reported == (size > 0));
     free(text);

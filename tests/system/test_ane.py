@@ -218,9 +218,10 @@ def test_a_refusal_is_remembered_until_the_os_changes(daemon, standin):
         error = failure(daemon.connect().load, FLOAT_ARITHMETIC)
         assert error.code == "refused"
         assert "stand-in M4 (h16g)" in str(error) and "CompilationFailure" in str(error)
+        assert "Device auto would run it on the CPU: model.mil:4:" in str(error)
         daemon.restart()
     model = daemon.connect().load(FLOAT_ARITHMETIC, device="auto")
-    assert device_of(model) == "cpu" and "CompilationFailure" in model.fallback_reason
+    assert device_of(model) == "cpu" and "--precision fp16" in model.fallback_reason
     assert standin["compiles"] == 1
     standin.set(os_build="0B1")
     assert failure(daemon.restart().connect().load, FLOAT_ARITHMETIC).code == "refused"

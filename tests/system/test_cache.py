@@ -130,7 +130,7 @@ DAMAGE = {"missing": Path.unlink, "cut": lambda path: os.truncate(path, 70), "ch
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damage_to_any_file_is_noticed_and_repaired(daemon, damage):
     use(daemon, mixer(WEIGHTS))
-    for pattern in ("programs/*/weights/*", "variants/*/program/model.mil", "variants/*/???/*"):
+    for pattern in ("programs/*/weights/*", "variants/**/program/model.mil", "variants/**/???/*"):
         wait_until(lambda: daemon.device_status()["loaded_programs"] == 0)
         victim = next(daemon.cache.glob(pattern))
         healthy = victim.read_bytes()
@@ -143,7 +143,7 @@ def test_damage_to_any_file_is_noticed_and_repaired(daemon, damage):
 def test_a_file_damaged_under_a_live_handle_is_never_run(daemon):
     session = daemon.connect()
     model = session.load(mixer(WEIGHTS))
-    overwrite(next(daemon.cache.glob("variants/*/program/weights/*")))
+    overwrite(next(daemon.cache.glob("variants/**/program/weights/*")))
     daemon.kill_worker()
     with pytest.raises(DaemonError, match=r"damaged.*load the model again"):
         session.run(model, x=X)

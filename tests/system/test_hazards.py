@@ -185,7 +185,7 @@ def test_a_second_compile_leaves_sealed_files_alone(daemon, standin):
     plan, _ = session.bind(session.load(programs.adder()))
 
     def dates():
-        return {path: path.stat().st_mtime_ns for path in daemon.cache.glob("variants/*/ane/*")}
+        return {path: path.stat().st_mtime_ns for path in daemon.cache.glob("variants/**/ane/*")}
 
     before = dates()
     time.sleep(0.02)  # A file's date is only as fine as the kernel's tick.

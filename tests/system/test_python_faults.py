@@ -82,7 +82,7 @@ def test_a_stalled_load_can_be_cancelled_and_blocks_nobody(daemon, device):
 
     async def main():
         load = asyncio.ensure_future(client.load_async(adding(2), device))
-        while client.status()["cache"]["imports"] < 2:
+        while [load["state"] for load in client.status()["loads"]] != ["opening"]:
             await asyncio.sleep(0.005)
         load.cancel()
         with pytest.raises(asyncio.CancelledError):

@@ -1,74 +1,109 @@
-/* aneb check: what in a model the Neural Engine is known to refuse, or to get wrong. */
+/* aneb check: how much of a model runs on the Neural Engine, and what keeps the rest off. */
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "client/cli/models/check_report.h"
 #include "client/cli/models/inspect_child.h"
 #include "client/cli/models/model.h"
+#include "client/cli/support/child.h"
+#include "client/cli/support/folder.h"
+#include "client/cli/support/memory.h"
+#include "client/cli/support/sibling.h"
 #include "client/cli/support/terminal.h"
+#include "proto/system/clock.h"
 
-enum {
-    MOST_OTHER_PLACES = 6
+#define ASKING_LIMIT (10 * SECOND)
+
+static bool is_target(const char *value) {
+    int length = 0;
+    sscanf(value, "m%*1[1-5]-macos%n", &length);
+    const char *found = length ? strstr("13 14 15 26 27", value + length) : NULL;
+    return found && strlen(value + length) == 2 && !strchr(value, ' ');
+}
+
+static const command_option target_option = {
+    .name = "target",
+    .value = "TARGET",
+    .help = "Such as m2-macos14 (default: this machine's)",
+    .is_valid = is_target,
 };
 
-static json_int_t integer_of(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
+static const command_option min_share_option = {
+    .name = "min-share",
+    .value = "X",
+    .help = "Exit 1 if less than X, from 0 to 1, is on the ANE",
+    .most = 1,
+};
+
+static const command_option emit_option = {
+    .name = "emit",
+    .value = "DIR",
+    .help = "Write each part as a model, in a new folder",
+};
+
+/* NULL where there is no Neural Engine to ask, and the importer's default holds. Free it. */
+static char *target_argument(const command_line *line) {
+    if (option_text(line, &target_option))
+        return format_string("--target=%s", option_text(line, &target_option));
+    char worker[PATH_MAX];
+    child_result answer;
+    error_info none;
+    if (!sibling_find("aneb-worker", worker, &none) ||
+        !child_run((const char *[]){worker, "--report", "target", NULL}, ASKING_LIMIT, &answer,
+                   &none))
+        return NULL;
+    answer.output[strcspn(answer.output, "\n")] = '\0';
+    char *argument = is_target(answer.output) ? format_string("--target=%s", answer.output) : NULL;
+    free(answer.output);
+    return argument;
 }
 
-static bool has_text(const json_t *object, const char *key, const char *text) {
-    return strcmp(report_text(object, key), text) == 0;
-}
-
-/* As a compiler has it, so that editors can jump there. A package has no lines. */
-static void print_place(const char *file, const json_t *place) {
-    printf("%s:", escape(file).text);
-    if (integer_of(place, "line"))
-        printf("%lld:%lld:", (long long)integer_of(place, "line"),
-               (long long)integer_of(place, "column"));
-    else if (*report_text(place, "variable"))
-        printf(" at %s = %s(...):", report_text(place, "variable"), report_text(place, "op"));
-}
-
-static void print_other_places(const json_t *finding) {
-    const json_t *places = json_object_get(finding, "places");
-    json_int_t others = integer_of(finding, "count") - 1;
-    if (others == 0)
-        return;
-    bool has_lines = integer_of(json_array_get(places, 0), "line") > 0;
-    size_t shown = 0;
-    printf("  also:");
-    while (has_lines && shown < MOST_OTHER_PLACES && shown + 1 < json_array_size(places)) {
-        const json_t *place = json_array_get(places, ++shown);
-        printf("%s%lld", shown == 1 ? " line " : ", ", (long long)integer_of(place, "line"));
+static bool ask_importer(const command_line *line, const char *target, bool halves,
+                         const char *emit_folder, json_t **out, error_info *error) {
+    char *emit = emit_folder ? format_string("--emit=%s", emit_folder) : NULL;
+    const char *given[] = {target, halves ? "--fp16" : NULL, emit};
+    const char *arguments[IMPORTER_MOST_EXTRAS + 1] = {0};
+    for (size_t i = 0, count = 0; i < sizeof given / sizeof *given; i++) {
+        if (given[i])
+            arguments[count++] = given[i];
     }
-    long long rest = others - (json_int_t)shown;
-    if (rest > 0)
-        printf("%s %lld more op%s", shown ? " and" : "", rest, plural((double)rest));
-    putchar('\n');
+    bool has_answered = importer_report(line, "check", arguments, out, error);
+    free(emit);
+    return has_answered;
 }
 
-static void print_finding(const char *file, const json_t *finding) {
-    bool is_note = has_text(finding, "effect", "handled");
-    const char *doubt = has_text(finding, "evidence", "disputed") ? ", disputed"
-                        : has_text(finding, "evidence", "single") ? ", one report"
-                                                                  : "";
-    print_place(file, json_array_get(json_object_get(finding, "places"), 0));
-    printf(" %s%s:%s %s [%s%s]\n", style(stdout, is_note ? STYLE_FAINT : STYLE_WARNING),
-           is_note ? "note" : "warning", style(stdout, STYLE_PLAIN),
-           report_text(finding, "message"), report_text(finding, "rule"), doubt);
-    printf("  cure: %s\n", report_text(finding, "cure"));
-    print_other_places(finding);
+static bool has_rule(const json_t *report, const char *rule) {
+    const json_t *findings = json_object_get(report, "findings");
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        if (strcmp(report_text(json_array_get(findings, i), "rule"), rule) == 0)
+            return true;
+    }
+    return false;
 }
 
-/* The names of the ops that the ANE is said to refuse: beyond doubt, or else with some. */
+/* The cure for float32 is tried before it is offered. */
+static json_t *share_with_fp16(const command_line *line, const char *target, const json_t *report) {
+    json_t *other;
+    error_info ignored;
+    if (option_choice(line, &precision_option) != 0 || !has_rule(report, "fp32") ||
+        !ask_importer(line, target, true, NULL, &other, &ignored))
+        return json_null();
+    json_t *share = json_incref(json_object_get(other, "ane_share"));
+    json_decref(other);
+    return share;
+}
+
+/* The names of the ops that go to the CPU: on evidence beyond doubt, or else with some. */
 static json_t *list_refused(const json_t *findings, bool confirmed, const json_t *left_out) {
     json_t *names = json_object();
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
-        if (has_text(finding, "effect", "refused") &&
-            has_text(finding, "evidence", "confirmed") == confirmed)
+        if (json_is_true(json_object_get(finding, "on_cpu")) &&
+            strcmp(report_text(finding, "rule"), "small-part") != 0 &&
+            (strcmp(report_text(finding, "evidence"), "confirmed") == 0) == confirmed)
             json_object_update(names, json_object_get(finding, "ops"));
     }
-    json_object_del(names, "const");
     for (size_t i = 0; i < json_array_size(left_out); i++)
         json_object_del(names, json_string_value(json_array_get(left_out, i)));
     json_t *list = json_array();
@@ -78,44 +113,39 @@ static json_t *list_refused(const json_t *findings, bool confirmed, const json_t
     return list;
 }
 
-static void print_names(const char *label, const json_t *names) {
-    for (size_t i = 0; i < json_array_size(names); i++)
-        printf("%s%s", i ? ", " : label, json_string_value(json_array_get(names, i)));
-    if (json_array_size(names) > 0)
-        putchar('\n');
-}
-
-static void print_report(const json_t *report) {
-    const char *file = report_text(report, "file");
-    const json_t *findings = json_object_get(report, "findings");
-    const json_t *refusals = json_object_get(report, "cpu_refusals");
-    const json_t *blocking = json_object_get(report, "blocking_ops");
-    for (size_t i = 0; i < json_array_size(findings); i++)
-        print_finding(file, json_array_get(findings, i));
-    for (size_t i = 0; i < json_array_size(refusals); i++) {
-        print_place(file, json_array_get(refusals, i));
-        printf(" %swarning:%s %s\n", style(stdout, STYLE_WARNING), style(stdout, STYLE_PLAIN),
-               escape(report_text(json_array_get(refusals, i), "message")).text);
+static bool make_report(const command_line *line, json_t **out, error_info *error) {
+    const char *folder = option_text(line, &emit_option);
+    if (folder && !folder_make_empty(folder, error))
+        return false;
+    char *target = target_argument(line);
+    bool is_made =
+        ask_importer(line, target, option_choice(line, &precision_option) != 0, folder, out, error);
+    if (is_made) {
+        const json_t *findings = json_object_get(*out, "findings");
+        json_t *blocking = list_refused(findings, true, NULL);
+        json_object_set_new(*out, "doubtful_ops", list_refused(findings, false, blocking));
+        json_object_set_new(*out, "blocking_ops", blocking);
+        json_object_set_new(*out, "ane_share_with_fp16", share_with_fp16(line, target, *out));
     }
-    if (json_array_size(findings) + json_array_size(refusals) > 0)
-        putchar('\n');
-    if (json_array_size(blocking) == 0)
-        puts("ANE: no op is known to keep it off; Apple's compiler decides");
-    print_names("ANE: kept off it by ", blocking);
-    print_names("ANE: in doubt: ", json_object_get(report, "doubtful_ops"));
-    puts(json_array_size(refusals) ? "CPU: cannot run it" : "CPU: has all of its ops");
+    free(target);
+    return is_made;
 }
 
 static int check(const command_line *line) {
     error_info error;
     json_t *report;
-    if (!importer_report(line, "check", &report, &error))
+    if (!make_report(line, &report, &error))
         return report_error(&error);
-    const json_t *findings = json_object_get(report, "findings");
-    json_t *blocking = list_refused(findings, true, NULL);
-    json_object_set_new(report, "doubtful_ops", list_refused(findings, false, blocking));
-    json_object_set_new(report, "blocking_ops", blocking);
-    return report_show(line, report, print_report);
+    double share = json_number_value(json_object_get(report, "ane_share"));
+    double least = option_number(line, &min_share_option, 0);
+    report_show(line, report, check_report_print);
+    if (share >= least)
+        return EXIT_DONE;
+    error_set(&error, CODE_REFUSED,
+              "%s of the arithmetic is on the ANE, and --min-share asks for %g%%",
+              format_share(share).text, 100 * least);
+    fflush(stdout);
+    return report_error(&error);
 }
 
 const command check_command = {
@@ -123,10 +153,13 @@ const command check_command = {
     .operands = "MODEL",
     .least_operands = 1,
     .most_operands = 1,
-    .summary = "Warn of what the Neural Engine refuses or gets wrong in a model",
-    .details = "Each warning has its line and a cure. They rest on other projects' reports, and\n"
-               "those that rest on one, or are disputed, say so. It exits 1 only if the model is\n"
-               "invalid. A path needs neither a daemon nor the model's weight files.\n",
-    .options = {&function_option, &shape_option, &optimize_option},
+    .summary = "Say what of a model runs on the Neural Engine, and why not more",
+    .details = "It plans the model as a load with device auto would, for any target and on any\n"
+               "machine. Each cause has its line and a cure. A path needs neither a daemon nor\n"
+               "the model's weight files. The probed targets are m2-macos14, m2-macos27 and\n"
+               "m4-macos27. Any of m1 to m5 goes with macos13, 14, 15, 26 or 27, and then\n"
+               "takes only what all its probed neighbours do.\n",
+    .options = {&target_option, &precision_option, &min_share_option, &emit_option,
+                &function_option, &shape_option, &optimize_option},
     .run = check,
 };

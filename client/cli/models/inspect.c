@@ -152,14 +152,14 @@ static int inspect(const command_line *line) {
     error_info error;
     if (option_text(line, &mil_option)) {
         char *text;
-        if (!importer_run(line, "print", NULL, &text, &error))
+        if (!importer_run(line, "print", NULL, NULL, &text, &error))
             return report_error(&error);
         print_mil(text, line->json);
         free(text);
         return EXIT_DONE;
     }
     json_t *report;
-    if (!importer_report(line, "inspect", &report, &error))
+    if (!importer_report(line, "inspect", NULL, &report, &error))
         return report_error(&error);
     return report_show(line, report, print_report);
 }

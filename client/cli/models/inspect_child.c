@@ -17,7 +17,7 @@
 #define TIME_LIMIT (600 * SECOND)
 
 enum {
-    FIXED_ARGUMENTS = 10 /* All but the shapes, with the NULL at the end. */
+    FIXED_ARGUMENTS = 10 + IMPORTER_MOST_EXTRAS /* All but the shapes, with the NULL at the end. */
 };
 
 static bool locate_in_folder(const char *folder, model_location *out, error_info *error) {
@@ -54,7 +54,7 @@ static char *shape_argument(const char *shape) {
 }
 
 static char **list_arguments(const command_line *line, const char *importer, const char *action,
-                             const model_location *model) {
+                             const char *const *extras, const model_location *model) {
     char **arguments = allocate_array(FIXED_ARGUMENTS + line->given_count, sizeof *arguments);
     char **next = arguments;
     *next++ = format_string("%s", importer);
@@ -65,6 +65,8 @@ static char **list_arguments(const command_line *line, const char *importer, con
         *next++ = format_string("--optimize");
     for (size_t i = 0; option_at(line, &shape_option, i); i++)
         *next++ = shape_argument(option_at(line, &shape_option, i));
+    for (; extras && *extras; extras++)
+        *next++ = format_string("%s", *extras);
     const char *const operands[] = {"--", action, model->main_path, model->folder};
     for (size_t i = 0; i < sizeof operands / sizeof *operands; i++)
         *next++ = format_string("%s", operands[i]);
@@ -90,13 +92,13 @@ static bool run_child(char **arguments, char **out, error_info *error) {
     return false;
 }
 
-bool importer_run(const command_line *line, const char *action, char **file, char **out,
-                  error_info *error) {
+bool importer_run(const command_line *line, const char *action, const char *const *extras,
+                  char **file, char **out, error_info *error) {
     model_location model;
     char importer[PATH_MAX];
     if (!locate(line, &model, error) || !sibling_find("aneb-import", importer, error))
         return false;
-    char **arguments = list_arguments(line, importer, action, &model);
+    char **arguments = list_arguments(line, importer, action, extras, &model);
     bool done = run_child(arguments, out, error);
     for (char **argument = arguments; *argument; argument++)
         free(*argument);
@@ -106,11 +108,11 @@ bool importer_run(const command_line *line, const char *action, char **file, cha
     return done;
 }
 
-bool importer_report(const command_line *line, const char *action, json_t **out,
-                     error_info *error) {
+bool importer_report(const command_line *line, const char *action, const char *const *extras,
+                     json_t **out, error_info *error) {
     char *file;
     char *text;
-    if (!importer_run(line, action, &file, &text, error))
+    if (!importer_run(line, action, extras, &file, &text, error))
         return false;
     *out = require_memory(json_pack("{so}", "file", json_text(file)));
     bool is_report = json_object_update_new(*out, json_loads(text, 0, NULL)) == 0;

@@ -6,12 +6,18 @@
 
 #include "client/cli/support/command.h"
 
-/* What `aneb-import ACTION` writes, and the main file's path unless `file` is NULL. Free both. */
-bool importer_run(const command_line *line, const char *action, char **file, char **out,
-                  error_info *error);
+enum {
+    IMPORTER_MOST_EXTRAS = 3
+};
+
+/* What `aneb-import ACTION` writes, and the main file's path unless `file` is NULL. Free both.
+ * `extras` is NULL, or further options and then NULL. */
+bool importer_run(const command_line *line, const char *action, const char *const *extras,
+                  char **file, char **out, error_info *error);
 
 /* The same as JSON, which starts with the key "file". */
-bool importer_report(const command_line *line, const char *action, json_t **out, error_info *error);
+bool importer_report(const command_line *line, const char *action, const char *const *extras,
+                     json_t **out, error_info *error);
 
 /* A member that is a string; "" if it is anything else. */
 const char *report_text(const json_t *object, const char *key);

@@ -25,41 +25,42 @@ void parts_add_json(json_t *report, const aneb_model_info *info) {
     json_object_set_new(report, "parts", parts);
 }
 
-static void add_row(table *rows, size_t number, const aneb_part *part) {
+static void add_row(table *rows, size_t number, const json_t *part) {
+    json_t *counts = json_object_get(part, "ops");
     char ops[ERROR_MESSAGE_SIZE] = "";
-    for (size_t i = 0, used = 0; i < part->op_count && used < sizeof ops; i++) {
-        used += (size_t)snprintf(ops + used, sizeof ops - used, "%s%llu %s", i ? ", " : "",
-                                 (unsigned long long)part->ops[i]->count, part->ops[i]->op);
-    }
+    size_t used = 0;
+    for (void *at = json_object_iter(counts); at && used < sizeof ops;
+         at = json_object_iter_next(counts, at))
+        used += (size_t)snprintf(ops + used, sizeof ops - used, "%s%lld %s", used ? ", " : "",
+                                 (long long)json_integer_value(json_object_iter_value(at)),
+                                 json_object_iter_key(at));
     table_add(rows, "%zu", number);
-    table_add(rows, "%s", device_name(part->device));
-    table_add(rows, "%s", format_count(part->flops).text);
+    table_add(rows, "%s", json_string_value(json_object_get(part, "device")));
+    table_add(rows, "%s", format_count(json_number_value(json_object_get(part, "flops"))).text);
     table_add(rows, "%s", ops);
 }
 
-static void print_reason(size_t number, const aneb_part *part) {
-    printf("Part %zu is on the CPU", number);
-    if (part->op)
-        printf(" for %s", escape(part->op).text);
-    if (part->line)
-        printf(" at line %u", part->line);
-    printf(": %s\n", escape(part->reason).text);
-}
-
-void parts_print(const aneb_model_info *info) {
+void parts_print_table(const json_t *parts) {
     static const table_column columns[] = {{.heading = "PART", .right = true},
                                            {.heading = "DEVICE"},
                                            {.heading = "FLOPS", .right = true},
                                            {.heading = "OPS", .elastic = true},
                                            {0}};
-    printf("%s of the arithmetic is on the ANE\n", format_share(info->ane_share).text);
     table rows = {.columns = columns};
-    for (size_t i = 0; i < info->part_count; i++)
-        add_row(&rows, i + 1, info->parts[i]);
+    for (size_t i = 0; i < json_array_size(parts); i++)
+        add_row(&rows, i + 1, json_array_get(parts, i));
     table_print(&rows);
+}
+
+void parts_print(const aneb_model_info *info) {
+    printf("%s of the arithmetic is on the ANE\n", format_share(info->ane_share).text);
+    json_t *report = json_object();
+    parts_add_json(report, info);
+    parts_print_table(json_object_get(report, "parts"));
+    json_decref(report);
     for (size_t i = 0; i < info->part_count; i++) {
         if (info->parts[i]->reason)
-            print_reason(i + 1, info->parts[i]);
+            printf("Part %zu is on the CPU: %s\n", i + 1, escape(info->parts[i]->reason).text);
     }
 }
 

@@ -7,6 +7,9 @@
 /* Adds "ane_share" and "parts". */
 void parts_add_json(json_t *report, const aneb_model_info *info);
 
+/* From such an array as that adds. */
+void parts_print_table(const json_t *parts);
+
 /* The share and a table on stdout, then why each CPU part is there. */
 void parts_print(const aneb_model_info *info);
 

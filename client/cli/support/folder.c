@@ -1,5 +1,6 @@
 #include "client/cli/support/folder.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -18,6 +19,22 @@ bool folder_make(const char *path, mode_t mode, error_info *error) {
     }
     snprintf(partial, sizeof partial, "%s/.", path);
     return access(partial, W_OK) == 0 || FAIL_SYSTEM(error, "cannot write in %s", path);
+}
+
+bool folder_make_empty(const char *path, error_info *error) {
+    if (!*path)
+        return FAIL(error, CODE_INVALID_ARGUMENT, "a folder's name cannot be empty");
+    if (!folder_make(path, S_IRWXU | S_IRWXG | S_IRWXO, error))
+        return false;
+    DIR *folder = opendir(path);
+    if (!folder)
+        return FAIL_SYSTEM(error, "cannot read %s", path);
+    size_t entries = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        entries += entry->d_name[0] != '.';
+    closedir(folder);
+    return entries == 0 ||
+           FAIL(error, CODE_INVALID_ARGUMENT, "%s is not empty; remove it, or name another", path);
 }
 
 bool folder_make_parent(const char *path, error_info *error) {

@@ -36,14 +36,14 @@ call *call_decode(session *client, const frame *received, error_info *error) {
     asked->session = session_retain(client);
     client->open_calls++;
     client->call_bytes += asked->bytes;
-    broker.open_calls++;
+    broker.open_jobs++;
     return asked;
 }
 
 static void free_call(call *asked) {
     asked->session->open_calls--;
     asked->session->call_bytes -= asked->bytes;
-    broker.open_calls--;
+    broker.open_jobs--;
     aneb__request__free_unpacked(asked->request, NULL);
     session_release(asked->session);
     free(asked);

@@ -1,248 +1,350 @@
 #include "daemon/broker/loading/load.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/broker/loading/importer.h"
 #include "daemon/broker/loading/maintenance.h"
-#include "daemon/broker/loading/resolve.h"
-#include "daemon/broker/loading/selection.h"
-#include "daemon/broker/objects/model.h"
-#include "daemon/cache/variants.h"
+#include "daemon/broker/loading/search.h"
+#include "daemon/broker/loading/verdicts.h"
 #include "daemon/os/memory.h"
 
-/* An import that keeps being lost again means that something is eating the cache. */
 enum {
-    MOST_IMPORTS = 3
+    MOST_IMPORTS = 3, /* Of one variant. More means that something is eating the cache. */
+    MOST_SEARCHES = 8
 };
 
-typedef struct {
-    call *asked;
-    resolution *program;
-    selection choice;
-    bool holds_variant;
-    bool is_imported;
-    bool was_damaged;
-    unsigned imports;
-    variant source;
-    size_t function;
+list loads;
 
-    device *device;
-    char platform[sizeof devices->platform];
-    placement *placement;
-    bool compiled;
-    error_info fallback; /* Why the ANE was passed over. */
-    error_info error;
-} job;
+static void open_device(load *work);
+static void find_variant(load *work);
+static void import_variant(load *work);
+static void judge_variant(load *work);
+static void warm_variant(load *work);
+static void record_outcome(load *work);
+static void await_search(load *work);
 
-static void find_variant(void *context);
-static void try_device(job *work, device *unit);
+#define TO(state) (1U << LOAD_##state)
 
-static void free_job(job *work, app *owner) {
-    if (work->placement)
-        placement_release(work->placement);
-    if (work->holds_variant)
-        cache_thread_post(cache_release, work->choice.key);
-    resolve_finish(owner, work->program);
-    variant_close(&work->source);
-    names_free(&work->choice.options);
-    free(work);
+/* Entering a state starts its work, whose end makes the next move. Any state may end the load, and
+ * any that can fail on the ANE may move to OPENING, for the CPU. */
+static const struct {
+    const char *name;
+    void (*enter)(load *work);
+    unsigned moves;
+} states[LOAD_STATE_COUNT] = {
+    [LOAD_OPENING] = {"opening", open_device, TO(FINDING) | TO(OPENING)},
+    [LOAD_FINDING] = {"finding", find_variant, TO(JUDGING) | TO(IMPORTING) | TO(FINDING)},
+    [LOAD_IMPORTING] = {"importing", import_variant, TO(FINDING) | TO(OPENING)},
+    [LOAD_JUDGING] = {"judging", judge_variant,
+                      TO(COMPILING) | TO(FINDING) | TO(SEARCHING) | TO(OPENING)},
+    [LOAD_COMPILING] = {"compiling", warm_variant, TO(RECORDING) | TO(OPENING)},
+    [LOAD_RECORDING] = {"recording", record_outcome, TO(SEARCHING) | TO(OPENING)},
+    [LOAD_SEARCHING] = {"searching", await_search, TO(JUDGING) | TO(OPENING)},
+};
+
+const char *load_state_name(load_state state) {
+    return states[state].name;
 }
 
-static void fail(job *work, const error_info *error) {
-    app *owner = work->asked->session->app;
-    char id[SHA256_TEXT_SIZE];
-    memcpy(id, work->program->id, sizeof id);
-    bool is_invalid = error->code == CODE_INVALID_MODEL;
-    call_finish(work->asked, error);
-    free_job(work, owner);
-    if (is_invalid)
-        cache_thread_post(cache_discard_if_useless, id);
+static void move(load *work, load_state next) {
+    assert(states[work->state].moves & 1U << next);
+    work->state = next;
+    states[next].enter(work);
 }
 
-static void record_use(cache *store, void *context) {
-    const job *work = context;
-    if (work->compiled)
-        cache_index_variant(store, work->choice.key);
-    cache_note_use(store, work->choice.key);
+static bool is_on_ane(const load *work) {
+    return work->device == &devices[DEVICE_ANE];
 }
 
-static void reply(void *context) {
-    job *work = context;
-    session *client = work->asked->session;
-    app *owner = client->app;
-    if (!quota_take(&client->account, QUOTA_MODELS, 1, &work->error)) {
-        fail(work, &work->error);
-        return;
-    }
-    Aneb__Model facts = ANEB__MODEL__INIT;
-    facts.cached = !work->compiled;
-    facts.fallback_reason = work->fallback.message;
-    broker.cache_hits += facts.cached;
-    broker.cache_misses += !facts.cached;
-    model_create_and_reply(work->asked, work->placement, work->function, &facts);
-    free_job(work, owner);
-}
-
-static void device_failed(job *work, const error_info *error) {
+static void release_placement(load *work) {
     if (work->placement)
         placement_release(work->placement);
     work->placement = NULL;
-    bool may_fall_back = work->asked->request->load->device == ANEB__DEVICE__DEVICE_AUTO &&
-                         work->device == &devices[DEVICE_ANE] && broker.phase == BROKER_SERVING;
+}
+
+static void release_variant(load *work) {
+    release_placement(work);
+    if (work->holds_variant)
+        cache_thread_post(cache_release, work->key);
+    work->holds_variant = false;
+    work->imports = 0;
+    variant_close(&work->source);
+}
+
+static void end(load *work, const error_info *error) {
+    list_remove(&work->link);
+    work->order.done(work->order.context, work, error);
+    release_variant(work);
+    cache_thread_post(cache_release, work->order.program_id);
+    if (error && error->code == CODE_INVALID_MODEL)
+        cache_thread_post(cache_discard_if_useless, work->order.program_id);
+    maintenance_request();
+    broker.open_jobs--;
+    selection_free(&work->order.choice);
+    session_release(work->order.client);
+    free((char *)work->order.program_id);
+    free((char *)work->order.name);
+    free(work);
+}
+
+static void device_failed(load *work, const error_info *error) {
+    bool may_fall_back = work->order.device == ANEB__DEVICE__DEVICE_AUTO && is_on_ane(work) &&
+                         !work->order.is_unasked && broker.phase == BROKER_SERVING;
     if (may_fall_back) {
         work->fallback = *error;
-        try_device(work, &devices[DEVICE_CPU]);
+        release_variant(work);
+        work->device = &devices[DEVICE_CPU];
+        move(work, LOAD_OPENING);
         return;
     }
-    work->error = *error;
-    if (work->fallback.code != CODE_OK && work->fallback.code != CODE_UNAVAILABLE)
-        error_set(&work->error, error->code, "%s\nThe ANE was tried first: %s", error->message,
+    error_info told = *error;
+    if (work->fallback.code != CODE_OK && work->fallback.code != CODE_UNAVAILABLE &&
+        strcmp(work->fallback.message, error->message) != 0)
+        error_set(&told, error->code, "%s\nThe ANE was tried first: %s", error->message,
                   work->fallback.message);
-    fail(work, &work->error);
-}
-
-static verdict_subject subject_of(const job *work) {
-    return (verdict_subject){work->choice.key, work->device->name, work->platform};
-}
-
-static void record_refusal(cache *store, void *context) {
-    const job *work = context;
-    verdict_subject subject = subject_of(work);
-    cache_add_refusal(store, &subject, work->error.message);
-}
-
-static void on_refusal_recorded(void *context) {
-    job *work = context;
-    device_failed(work, &work->error);
-}
-
-static void on_warm(void *context, const Aneb__Loaded *loaded, const error_info *error) {
-    job *work = context;
-    if (!error) {
-        placement_set_tensors(work->placement, loaded);
-        work->compiled = loaded->compiled;
-        cache_thread_change(record_use, reply, work);
-    } else if (error->code == CODE_REFUSED && work->device == &devices[DEVICE_ANE]) {
-        work->error = *error;
-        cache_thread_run(record_refusal, on_refusal_recorded, work);
-    } else {
-        device_failed(work, error);
-    }
-}
-
-/* Each placement takes over an open variant, so one is read for each device that is tried. */
-static void check_verdict(cache *store, void *context) {
-    job *work = context;
-    verdict_subject subject = subject_of(work);
-    path_buffer folder;
-    work->error.code = CODE_OK;
-    if (cache_check_verdict(store, &subject, &work->error) && !work->source.folder)
-        variant_open(cache_path(store, CACHE_VARIANTS, work->choice.key, folder), &work->source,
-                     &work->error);
-}
-
-static bool find_function(job *work) {
-    for (work->function = 0; work->function < work->source.function_count; work->function++) {
-        if (strcmp(work->source.functions[work->function].name, work->choice.function) == 0)
-            return true;
-    }
-    return FAIL(&work->error, CODE_INVALID_ARGUMENT,
-                "the function %s has inputs without a default shape; give their shapes",
-                work->choice.function);
-}
-
-static void on_verdict(void *context) {
-    job *work = context;
-    if (work->error.code == CODE_OK && !find_function(work)) {
-        fail(work, &work->error);
-        return;
-    }
-    if (work->error.code == CODE_OK && work->device == &devices[DEVICE_CPU] &&
-        work->source.description->cpu_refusal[0])
-        error_set(&work->error, CODE_REFUSED, "%s", work->source.description->cpu_refusal);
-    if (work->error.code != CODE_OK) {
-        device_failed(work, &work->error);
-        return;
-    }
-    work->placement = placement_share(work->device, work->choice.key);
-    if (!work->placement)
-        work->placement = placement_create(work->device, &work->source, work->program->name);
-    device_warm(work->device, work->placement->id, work->asked->session, on_warm, work);
+    else if (error->code == CODE_REFUSED && work->alternative.code != CODE_OK)
+        error_set(&told, error->code, "%.600s\n%s", error->message, work->alternative.message);
+    end(work, &told);
 }
 
 static void on_device_open(void *context, const Aneb__Loaded *loaded, const error_info *error) {
     (void)loaded;
-    job *work = context;
+    load *work = context;
     if (error) {
         device_failed(work, error);
         return;
     }
     memcpy(work->platform, work->device->platform, sizeof work->platform);
-    cache_thread_run(check_verdict, on_verdict, work);
+    move(work, LOAD_FINDING);
 }
 
-static void try_device(job *work, device *unit) {
-    work->device = unit;
-    device_sync(unit, on_device_open, work);
+static void open_device(load *work) {
+    device_sync(work->device, on_device_open, work);
 }
 
-static void on_imported(void *context, const error_info *error) {
-    if (error)
-        fail(context, error);
-    else
-        find_variant(context);
-}
-
-static void on_variant_looked_up(void *context) {
-    job *work = context;
-    bool is_for_cpu = work->asked->request->load->device == ANEB__DEVICE__DEVICE_CPU;
-    if (work->was_damaged)
-        placements_mark_stale(work->choice.key);
-    if (work->error.code == CODE_OK && !work->is_imported && ++work->imports > MOST_IMPORTS)
-        error_set(&work->error, CODE_IO,
-                  "the imported model keeps vanishing from the cache; check its disk");
-    if (work->error.code == CODE_AGAIN)
-        maintenance_after(find_variant, work);
-    else if (work->error.code != CODE_OK)
-        fail(work, &work->error);
-    else if (!work->is_imported)
-        importer_import(work->program->id, work->choice.key, &work->choice.options,
-                        (import_asker){work->asked->session->app, on_imported, work});
-    else
-        try_device(work, &devices[is_for_cpu ? DEVICE_CPU : DEVICE_ANE]);
+static const char *target_of(const load *work) {
+    return is_on_ane(work) ? work->device->target : NULL;
 }
 
 static void look_up_variant(cache *store, void *context) {
-    job *work = context;
+    load *work = context;
     if (work->holds_variant)
-        cache_release(store, work->choice.key);
-    work->holds_variant = cache_find_variant(store, work->choice.key, &work->is_imported,
-                                             &work->was_damaged, &work->error);
+        cache_release(store, work->key);
+    work->holds_variant =
+        cache_find_variant(store, work->key, &work->is_imported, &work->was_damaged, &work->error);
     if (work->holds_variant)
         work->error.code = CODE_OK;
 }
 
-static void find_variant(void *context) {
-    cache_thread_run(look_up_variant, on_variant_looked_up, context);
+static void find_again(void *context) {
+    move(context, LOAD_FINDING);
 }
 
-static void on_program(call *asked, resolution *program) {
-    job *work = allocate(sizeof *work);
-    work->asked = asked;
-    work->program = program;
-    if (selection_make(program, asked->request->load, &work->choice, &work->error))
-        find_variant(work);
+static void on_variant_looked_up(void *context) {
+    load *work = context;
+    if (work->was_damaged)
+        placements_mark_stale(work->key);
+    if (work->error.code == CODE_OK && !work->is_imported && ++work->imports > MOST_IMPORTS)
+        error_set(&work->error, CODE_IO,
+                  "the imported model keeps vanishing from the cache; check its disk");
+    if (work->error.code == CODE_AGAIN)
+        maintenance_after(find_again, work);
+    else if (work->error.code != CODE_OK)
+        end(work, &work->error);
     else
-        fail(work, &work->error);
+        move(work, work->is_imported ? LOAD_JUDGING : LOAD_IMPORTING);
 }
 
-bool handle_load(call *asked, error_info *error) {
-    const Aneb__Load *request = asked->request->load;
-    if ((unsigned)request->device > ANEB__DEVICE__DEVICE_CPU)
-        return FAIL(error, CODE_UNSUPPORTED,
-                    "this daemon knows the devices auto, ane and cpu only");
-    if (asked->session->account.used[QUOTA_MODELS] >= (uint64_t)settings.max_models)
-        return quota_take(&asked->session->account, QUOTA_MODELS, 1, error);
-    return resolve_source(asked, request->source, on_program, error);
+static void find_variant(load *work) {
+    if (!work->holds_variant)
+        selection_key(work->order.program_id, &work->order.choice, target_of(work), work->key);
+    cache_thread_run(look_up_variant, on_variant_looked_up, work);
+}
+
+/* A split may be refused, or cost too much, where the plain variant would do. */
+static void on_imported(void *context, const error_info *error) {
+    if (!error)
+        move(context, LOAD_FINDING);
+    else if (error->code == CODE_REFUSED || error->code == CODE_LIMIT ||
+             error->code == CODE_TIMEOUT || error->code == CODE_INTERNAL)
+        device_failed(context, error);
+    else
+        end(context, error);
+}
+
+static void import_variant(load *work) {
+    name_list options = selection_options(&work->order.choice, target_of(work));
+    importer_import(work->order.program_id, work->key, &options,
+                    (import_asker){work->order.client->app, on_imported, work});
+    names_free(&options);
+}
+
+static verdict_subject subject_of(const load *work) {
+    return (verdict_subject){work->key, work->device->name, work->platform};
+}
+
+/* A placement takes over an open variant, so it may have to be read again. */
+static void read_verdicts(cache *store, void *context) {
+    load *work = context;
+    verdict_subject subject = subject_of(work);
+    path_buffer folder;
+    work->error.code = CODE_OK;
+    work->has_new_verdicts = false;
+    variant_close(&work->source);
+    if (!variant_open(cache_path(store, CACHE_VARIANTS, work->key, folder), &work->source,
+                      &work->error))
+        return;
+    if (is_on_ane(work) && work->order.choice.trial_kinds.count == 0)
+        work->has_new_verdicts = verdicts_adopt(store, work->platform, work->order.program_id,
+                                                work->source.description, &work->order.choice);
+    if (!cache_check_verdict(store, &subject, &work->error))
+        work->may_search = !search_has_failed(store, &subject);
+}
+
+static bool find_function(load *work, error_info *error) {
+    const char *name = work->order.choice.function;
+    for (work->function = 0; work->function < work->source.function_count; work->function++) {
+        if (!name || strcmp(work->source.functions[work->function].name, name) == 0)
+            return true;
+    }
+    return FAIL(error, CODE_INVALID_ARGUMENT,
+                "the function %s has inputs without a default shape; give their shapes", name);
+}
+
+/* `work->error` is the device's. */
+static void on_refused(load *work) {
+    if (work->error.code == CODE_REFUSED && is_on_ane(work) && work->may_search &&
+        work->order.device == ANEB__DEVICE__DEVICE_AUTO && work->searches++ < MOST_SEARCHES)
+        move(work, LOAD_SEARCHING);
+    else
+        device_failed(work, &work->error);
+}
+
+/* Device ane starts from auto's split, so that the two share a model that is all on the ANE. */
+static void judge_split(load *work) {
+    const Aneb__VariantFunction *function = work->source.description->functions[work->function];
+    selection *choice = &work->order.choice;
+    bool wants_whole = work->order.device == ANEB__DEVICE__DEVICE_ANE && !choice->is_whole;
+    if (wants_whole && !work->has_new_verdicts)
+        choice->is_whole = verdicts_describe_auto(function, &work->alternative);
+    if (work->has_new_verdicts || (wants_whole && choice->is_whole)) {
+        release_variant(work);
+        move(work, LOAD_FINDING);
+    } else if (!verdicts_check_parts(function, &work->error)) {
+        device_failed(work, &work->error);
+    } else if (work->error.code != CODE_OK) {
+        on_refused(work);
+    } else {
+        move(work, LOAD_COMPILING);
+    }
+}
+
+static void on_verdicts_read(void *context) {
+    load *work = context;
+    const Aneb__VariantDescription *description = work->source.description;
+    error_info error;
+    if (description && !find_function(work, &error)) {
+        end(work, &error);
+        return;
+    }
+    if (description && is_on_ane(work)) {
+        judge_split(work);
+        return;
+    }
+    if (work->error.code == CODE_OK && description && description->cpu_refusal[0])
+        error_set(&work->error, CODE_REFUSED, "%s", description->cpu_refusal);
+    if (work->error.code == CODE_OK)
+        move(work, LOAD_COMPILING);
+    else
+        device_failed(work, &work->error);
+}
+
+static void judge_variant(load *work) {
+    release_placement(work);
+    cache_thread_run(read_verdicts, on_verdicts_read, work);
+}
+
+static void on_warm(void *context, const Aneb__Loaded *loaded, const error_info *error) {
+    load *work = context;
+    if (error && (error->code != CODE_REFUSED || !is_on_ane(work))) {
+        device_failed(work, error);
+        return;
+    }
+    if (error) {
+        work->error = *error;
+        work->may_search = true;
+    } else {
+        placement_set_tensors(work->placement, loaded);
+        work->compiled = loaded->compiled;
+    }
+    move(work, LOAD_RECORDING);
+}
+
+static void warm_variant(load *work) {
+    work->placement = placement_share(work->device, work->key);
+    if (!work->placement)
+        work->placement = placement_create(work->device, &work->source, work->order.name);
+    device_warm(work->device, work->placement->id, work->order.client, on_warm, work);
+}
+
+static void store_outcome(cache *store, void *context) {
+    const load *work = context;
+    verdict_subject subject = subject_of(work);
+    if (work->compiled)
+        cache_index_variant(store, work->key);
+    if (work->error.code != CODE_OK)
+        cache_add_refusal(store, &subject, work->error.message);
+    else if (!work->order.is_unasked)
+        cache_note_use(store, work->key);
+}
+
+static void on_recorded(void *context) {
+    load *work = context;
+    if (work->error.code == CODE_OK)
+        end(work, NULL);
+    else
+        on_refused(work);
+}
+
+static void record_outcome(load *work) {
+    cache_thread_change(store_outcome, on_recorded, work);
+}
+
+static void on_searched(void *context, bool has_culprit) {
+    load *work = context;
+    if (has_culprit)
+        move(work, LOAD_JUDGING);
+    else
+        device_failed(work, &work->error);
+}
+
+static void await_search(load *work) {
+    const variant *source = work->source.description ? &work->source : &work->placement->source;
+    bool waits = work->order.waits_for_split;
+    bool is_searching = search_join(work, source->description, waits ? on_searched : NULL, work);
+    if (is_searching && waits)
+        return;
+    if (is_searching)
+        error_set(&work->error, CODE_REFUSED,
+                  "%.800s\naneb is looking for the op to blame, and later loads will run the rest "
+                  "on the ANE; `aneb compile` waits for that",
+                  work->error.message);
+    device_failed(work, &work->error);
+}
+
+void load_start(const load_order *order) {
+    load *work = allocate(sizeof *work);
+    work->order = *order;
+    work->order.client = session_retain(order->client);
+    work->order.program_id = copy_string(order->program_id);
+    work->order.name = copy_string(order->name);
+    work->order.choice = selection_copy(&order->choice);
+    work->started_at = clock_now();
+    work->device = &devices[order->device == ANEB__DEVICE__DEVICE_CPU ? DEVICE_CPU : DEVICE_ANE];
+    cache_thread_post(cache_hold, order->program_id);
+    broker.open_jobs++;
+    list_append(&loads, &work->link, work);
+    states[LOAD_OPENING].enter(work);
 }

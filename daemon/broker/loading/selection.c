@@ -93,29 +93,67 @@ static bool add_shapes(const Aneb__Function *function, const Aneb__Load *request
     return placed;
 }
 
-static void make_key(const char *program_id, selection *choice) {
-    sha256_state state;
-    sha256_start(&state);
-    sha256_add(&state, &(uint8_t){IMPORT_VERSION}, 1);
-    for (size_t i = 0; i < choice->options.count; i++)
-        sha256_add(&state, choice->options.names[i], strlen(choice->options.names[i]) + 1);
-    uint8_t hash[SHA256_BYTES];
-    char text[SHA256_TEXT_SIZE];
-    sha256_finish(&state, hash);
-    snprintf(choice->key, sizeof choice->key, "%.64s-%.*s", program_id, CACHE_OPTIONS_DIGITS,
-             sha256_text(hash, text));
+static void add_all(name_list *to, const char *prefix, const name_list *names) {
+    for (size_t i = 0; i < names->count; i++)
+        add_option(to, format_string("%s%s", prefix, names->names[i]));
 }
 
 bool selection_make(const resolution *program, const Aneb__Load *request, selection *out,
                     error_info *error) {
-    *out = (selection){0};
+    *out = (selection){.halves = request->precision == ANEB__PRECISION__PRECISION_FP16};
     const Aneb__Function *function =
         find_function(program->scan->signature, request->function, error);
     if (!function || !add_shapes(function, request, &out->options, error))
         return false;
-    out->function = function->name;
+    out->function = copy_string(function->name);
     if (request->optimize)
         names_add(&out->options, "--optimize");
-    make_key(program->id, out);
     return true;
+}
+
+selection selection_copy(const selection *choice) {
+    selection copy = {.halves = choice->halves, .is_whole = choice->is_whole};
+    copy.function = choice->function ? copy_string(choice->function) : NULL;
+    add_all(&copy.options, "", &choice->options);
+    add_all(&copy.verdicts, "", &choice->verdicts);
+    add_all(&copy.trial_kinds, "", &choice->trial_kinds);
+    return copy;
+}
+
+void selection_free(selection *choice) {
+    free(choice->function);
+    names_free(&choice->options);
+    names_free(&choice->verdicts);
+    names_free(&choice->trial_kinds);
+}
+
+name_list selection_options(const selection *choice, const char *target) {
+    name_list options = {0};
+    add_all(&options, "", &choice->options);
+    if (!target)
+        return options;
+    add_option(&options, format_string("--target=%s", target));
+    if (choice->halves)
+        names_add(&options, "--fp16");
+    if (choice->is_whole)
+        names_add(&options, "--whole");
+    add_all(&options, "--verdict=", &choice->verdicts);
+    add_all(&options, "--trial=", &choice->trial_kinds);
+    return options;
+}
+
+void selection_key(const char *program_id, const selection *choice, const char *target,
+                   char key[CACHE_KEY_SIZE]) {
+    name_list options = selection_options(choice, target);
+    sha256_state state;
+    sha256_start(&state);
+    sha256_add(&state, &(uint8_t){target ? SPLIT_VERSION : PLAIN_VERSION}, 1);
+    for (size_t i = 0; i < options.count; i++)
+        sha256_add(&state, options.names[i], strlen(options.names[i]) + 1);
+    names_free(&options);
+    uint8_t hash[SHA256_BYTES];
+    char text[SHA256_TEXT_SIZE];
+    sha256_finish(&state, hash);
+    snprintf(key, CACHE_KEY_SIZE, "%.64s-%.*s", program_id, CACHE_OPTIONS_DIGITS,
+             sha256_text(hash, text));
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "daemon/broker/cache_thread.h"
+#include "daemon/broker/loading/load.h"
 #include "daemon/broker/objects/lane.h"
 #include "daemon/broker/objects/placement.h"
 #include "daemon/broker/report/checkup.h"
@@ -208,6 +209,17 @@ static json_t *describe_cache(void) {
     return entry;
 }
 
+static json_t *describe_load(const load *work, int64_t now) {
+    json_t *entry = json_object();
+    json_put(entry, "id", json_string(work->order.program_id));
+    json_put(entry, "name", json_text(work->order.name));
+    json_put(entry, "app", json_text(work->order.client->app->name));
+    json_put(entry, "device", json_string(work->device->name));
+    json_put(entry, "state", json_string(load_state_name(work->state)));
+    json_put(entry, "seconds", seconds(now - work->started_at));
+    return entry;
+}
+
 static void add_lists(json_t *status, int64_t now) {
     json_t *entries = json_array();
     for (size_t i = 0; i < DEVICE_COUNT; i++)
@@ -221,6 +233,10 @@ static void add_lists(json_t *status, int64_t now) {
     FOR_EACH (session, client, &broker.clients, link)
         json_array_append_new(entries, describe_client(client));
     json_put(status, "clients", entries);
+    entries = json_array();
+    FOR_EACH (load, work, &loads, link)
+        json_array_append_new(entries, describe_load(work, now));
+    json_put(status, "loads", entries);
 }
 
 static void reply_with_status(void *context) {

@@ -28,8 +28,5 @@ bool cpu_check_and_fold(mil_program *program, mil_function *function, const int3
 /* Whether the op is in the engine's table, as `const` is. It may still refuse some of its forms. */
 bool cpu_has_op(const char *name);
 
-/* Whether MIL has an op of that name, in the table or not. */
-bool cpu_knows_of_op(const char *name);
-
 /* The table in alphabetical order: the name at `index`, or NULL past the end. */
 const char *cpu_op_name(size_t index);

@@ -3,6 +3,7 @@
 #include "daemon/import/check/findings.h"
 #include "daemon/import/passes/cost.h"
 #include "daemon/import/read/source.h"
+#include "daemon/import/write/variant.h"
 #include "daemon/import/write/weight_plan.h"
 #include "daemon/mil/print.h"
 #include "daemon/mil/weights.h"
@@ -33,14 +34,11 @@ static bool count_operation(mil_operation *operation, void *counts) {
     return true;
 }
 
-/* An integer wherever a double can hold one exactly. */
 static json_t *figure(double value, bool is_known) {
-    if (!is_known)
-        return json_null();
-    return value < 0x1p53 ? json_integer((json_int_t)value) : json_real(value);
+    return is_known ? findings_figure(value) : json_null();
 }
 
-static json_t *describe_function(const port_list *list) {
+static json_t *inspect_function(const port_list *list) {
     const mil_function *function = list->function;
     json_t *ports = json_array();
     for (size_t i = 0; i < list->count; i++)
@@ -59,7 +57,7 @@ static json_t *inspect(const normal_program *normal, const weight_plan *weights)
     const mil_program *program = normal->program;
     json_t *functions = json_array();
     for (size_t i = 0; i < program->function_count; i++)
-        json_array_append_new(functions, describe_function(&normal->ports[i]));
+        json_array_append_new(functions, inspect_function(&normal->ports[i]));
     const mil_function *chosen = source_default_function(program);
     return json_pack("{ss ss ss? sI si so}", "format", program->text ? "mil" : "mlpackage",
                      "version", program->version, "default_function", chosen ? chosen->name : NULL,
@@ -67,9 +65,40 @@ static json_t *inspect(const normal_program *normal, const weight_plan *weights)
                      ON_CHIP_BYTES, "functions", functions);
 }
 
-static json_t *check(const normal_program *normal, json_t *findings) {
-    findings_add(findings, normal->program, false);
-    return json_pack("{sO so}", "findings", findings, "cpu_refusals", findings_for_cpu(normal));
+/* The function that a load would get, or else the first. */
+static const split_function *chosen_function(const split_plan *plan, const char *name) {
+    const mil_program *program = plan->normal->program;
+    const mil_function *chosen =
+        name ? mil_find_function(program, name) : source_default_function(program);
+    for (size_t i = 0; i < program->function_count; i++) {
+        if (program->functions[i] == chosen)
+            return &plan->functions[i];
+    }
+    return plan->functions;
+}
+
+/* NULL if it fails. */
+static json_t *check(normal_program *normal, const char *folder, const report_options *options,
+                     error_info *error) {
+    split_options planned = options->split;
+    planned.target = planned.target ? planned.target : DEFAULT_TARGET;
+    planned.skips_weights = !options->emit_folder;
+    json_t *refusals = findings_for_cpu(normal);
+    split_plan plan;
+    if (!split_program(normal, &planned, &plan, error)) {
+        json_decref(refusals);
+        return NULL;
+    }
+    const split_function *function = chosen_function(&plan, options->normal.function);
+    json_t *report = json_pack("{ss ss sf so so so}", "target", planned.target, "function",
+                               function->ports->function->name, "ane_share", function->ane_share,
+                               "parts", findings_parts(&plan, function), "findings",
+                               findings_list(&plan), "cpu_refusals", refusals);
+    if (!options->emit_folder ||
+        variant_write_parts(&plan, function, folder, options->emit_folder, error))
+        return report;
+    json_decref(report);
+    return NULL;
 }
 
 /* An op that no engine has, and that is a slip of the pen away from one, fails a check. */
@@ -111,32 +140,25 @@ static bool map_what_exists(mil_program *program, const char *folder, const char
     return error->code == CODE_NOT_FOUND;
 }
 
-static bool write_with(mil_program *program, const char *folder, const normal_options *options,
-                       report_kind kind, json_t *findings, FILE *out, error_info *error) {
+bool report_write(mil_program *program, const char *folder, const report_options *options,
+                  FILE *out, error_info *error) {
+    normal_options lenient = options->normal;
+    lenient.for_report = true;
     const char *missing;
     normal_program normal;
-    weight_plan weights;
     if (!map_what_exists(program, folder, &missing, error) ||
-        !normalise(program, options, &normal, error) || !weights_plan(&normal, &weights, error))
+        !normalise(program, &lenient, &normal, error))
         return false;
-    if (kind == REPORT_TEXT) {
-        mil_print(program, out);
-        return true;
+    if (options->kind == REPORT_CHECK) {
+        json_t *report =
+            check_spelling(&normal, error) ? check(&normal, folder, options, error) : NULL;
+        return report && print_json(report, &normal, missing, out, error);
     }
-    if (kind == REPORT_INSPECT)
+    weight_plan weights;
+    if (!weights_plan(&normal, program, false, &weights, error))
+        return false;
+    if (options->kind == REPORT_INSPECT)
         return print_json(inspect(&normal, &weights), &normal, missing, out, error);
-    return check_spelling(&normal, error) &&
-           print_json(check(&normal, findings), &normal, missing, out, error);
-}
-
-bool report_write(mil_program *program, const char *folder, const normal_options *options,
-                  report_kind kind, FILE *out, error_info *error) {
-    normal_options lenient = *options;
-    lenient.for_report = true;
-    json_t *findings = json_array();
-    if (kind == REPORT_CHECK)
-        findings_add(findings, program, true);
-    bool written = write_with(program, folder, &lenient, kind, findings, out, error);
-    json_decref(findings);
-    return written;
+    mil_print(program, out);
+    return true;
 }

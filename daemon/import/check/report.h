@@ -4,14 +4,21 @@
 
 #include <stdio.h>
 
-#include "daemon/import/passes/normalise.h"
+#include "daemon/import/split/split.h"
 
 typedef enum {
     REPORT_INSPECT,
     REPORT_CHECK,
-    REPORT_TEXT /* The MIL that the engines would get. */
+    REPORT_TEXT /* The MIL that the CPU would get. */
 } report_kind;
 
-/* Normalises the program, with the weight files under `folder`. Writes nothing if it fails. */
-bool report_write(mil_program *program, const char *folder, const normal_options *options,
-                  report_kind kind, FILE *out, error_info *error);
+typedef struct {
+    report_kind kind;
+    normal_options normal;
+    split_options split;     /* These two are for a check. */
+    const char *emit_folder; /* Where its parts are written, or NULL. */
+} report_options;
+
+/* Normalises the program, with the weight files under `folder`. Prints nothing if it fails. */
+bool report_write(mil_program *program, const char *folder, const report_options *options,
+                  FILE *out, error_info *error);

@@ -95,3 +95,13 @@ function_cost cost_measure(const mil_function *function) {
     cost.is_known = mil_walk(&function->body, add_operation, &cost);
     return cost;
 }
+
+double cost_flops(const mil_operation *operation) {
+    double flops = operation->output_count ? 2 * multiply_adds(operation) : 0;
+    flops = isnan(flops) ? 0 : flops;
+    for (size_t i = 0; i < operation->block_count; i++) {
+        for (size_t j = 0; j < operation->blocks[i]->operation_count; j++)
+            flops += cost_flops(operation->blocks[i]->operations[j]);
+    }
+    return flops;
+}

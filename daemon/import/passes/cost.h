@@ -14,3 +14,6 @@ typedef struct {
 } function_cost;
 
 function_cost cost_measure(const mil_function *function);
+
+/* Of one op and those in its blocks. An op with a `?` in a shape that counts has none. */
+double cost_flops(const mil_operation *operation);

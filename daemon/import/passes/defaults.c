@@ -1,46 +1,60 @@
 #include "daemon/import/passes/defaults.h"
 
+#include <ctype.h>
+#include <string.h>
+
 #include "daemon/import/passes/rewrite.h"
+#include "daemon/mil/signatures.h"
 
 enum {
     MOST_SPATIAL_AXES = 3
 };
 
-static void supply(rewriter *pass, mil_operation *operation, const char *name,
-                   mil_variable *value) {
-    if (!mil_find_argument(operation, name))
-        mil_bind(&pass->builder, mil_add_argument(&pass->builder, operation, name), value);
-}
-
-static void complete_convolution(rewriter *pass, mil_operation *operation) {
-    static const int64_t ones[MOST_SPATIAL_AXES] = {1, 1, 1};
-    static const int64_t zeros[2 * MOST_SPATIAL_AXES] = {0};
+static mil_variable *list_default(rewriter *pass, const mil_operation *operation,
+                                  const mil_parameter *parameter) {
     const mil_variable *input = mil_operand(operation, "x");
     if (!input || input->type.rank <= 2 || input->type.rank > 2 + MOST_SPATIAL_AXES)
-        return;
-    size_t axes = input->type.rank - 2;
-    supply(pass, operation, "strides", constant_integers(pass, ones, axes));
-    supply(pass, operation, "dilations", constant_integers(pass, ones, axes));
-    supply(pass, operation, "pad", constant_integers(pass, zeros, 2 * axes));
-    supply(pass, operation, "pad_type", constant_string(pass, "valid"));
-    supply(pass, operation, "groups", constant_integer(pass, MIL_INT32, 1));
+        return NULL;
+    int64_t elements[2 * MOST_SPATIAL_AXES];
+    size_t count = (input->type.rank - 2) * (strchr(parameter->fallback, ',') ? 2 : 1);
+    for (size_t i = 0; i < count; i++)
+        elements[i] = (int64_t)mil_default_number(parameter);
+    return constant_integers(pass, elements, count);
 }
 
-static bool complete(rewriter *pass, mil_operation *operation, void *context) {
-    (void)context;
-    if (mil_operation_is(operation, "conv") || mil_operation_is(operation, "conv_transpose")) {
-        complete_convolution(pass, operation);
-    } else if (mil_operation_is(operation, "matmul")) {
-        supply(pass, operation, "transpose_x", constant_integer(pass, MIL_BOOL, false));
-        supply(pass, operation, "transpose_y", constant_integer(pass, MIL_BOOL, false));
-    } else if (mil_operation_is(operation, "concat")) {
-        supply(pass, operation, "interleave", constant_integer(pass, MIL_BOOL, false));
-    } else if (mil_operation_is(operation, "softmax")) {
-        supply(pass, operation, "axis", constant_integer(pass, MIL_INT32, -1));
+/* NULL if the default is better left out. */
+static mil_variable *make_default(rewriter *pass, const mil_operation *operation,
+                                  const mil_parameter *parameter, bool with_floats) {
+    const char *text = parameter->fallback;
+    double number = mil_default_number(parameter);
+    if (*text == '[')
+        return list_default(pass, operation, parameter);
+    if (strcmp(text, "true") == 0 || strcmp(text, "false") == 0)
+        return constant_integer(pass, MIL_BOOL, (int64_t)number);
+    if (isalpha((unsigned char)*text))
+        return constant_string(pass, arena_format(&pass->builder.program->arena, "%s", text));
+    if (!strpbrk(text, ".e"))
+        return constant_integer(pass, MIL_INT32, (int64_t)number);
+    mil_dtype dtype = operation->outputs[0]->type.dtype;
+    return with_floats && mil_dtype_is_float(dtype) ? constant_number(pass, dtype, number) : NULL;
+}
+
+static bool complete(rewriter *pass, mil_operation *operation, void *with_floats) {
+    const char *signature = operation->output_count ? mil_signature(operation->name) : NULL;
+    int opset = pass->builder.function->opset_version;
+    for (mil_parameter parameter; signature && mil_next_parameter(&signature, &parameter);) {
+        if (!parameter.written_since || parameter.written_since > opset ||
+            mil_find_argument(operation, parameter.name))
+            continue;
+        mil_variable *value = make_default(pass, operation, &parameter, *(bool *)with_floats);
+        if (!value)
+            continue;
+        const char *name = arena_format(&pass->builder.program->arena, "%s", parameter.name);
+        mil_bind(&pass->builder, mil_add_argument(&pass->builder, operation, name), value);
     }
     return rewrite_keep(pass, operation);
 }
 
-bool defaults_spell_out(mil_program *program, mil_function *function, error_info *error) {
-    return rewrite_function(program, function, complete, NULL, error);
+void defaults_spell_out(mil_program *program, mil_function *function, bool with_floats) {
+    rewrite_function(program, function, complete, &with_floats, NULL);
 }

@@ -4,4 +4,6 @@
 
 #include "daemon/mil/mil.h"
 
-bool defaults_spell_out(mil_program *program, mil_function *function, error_info *error);
+/* A float default is rounded to the op's own type, which is all that the Neural Engine takes. The
+ * CPU does better without. */
+void defaults_spell_out(mil_program *program, mil_function *function, bool with_floats);

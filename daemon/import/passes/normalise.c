@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "daemon/engine/cpu/check.h"
-#include "daemon/import/passes/attention.h"
 #include "daemon/import/passes/defaults.h"
 #include "daemon/import/passes/fold.h"
 #include "daemon/import/passes/lower.h"
@@ -121,10 +120,9 @@ static bool rewrite(normal_program *normal, port_list *ports, bool optimize, err
         return false;
     tidy_dead_code(program, function);
     if (!mil_walk(&function->body, check_kinds, &(checking){program, error}) ||
-        !fold_shape_arithmetic(program, function, error) ||
-        !attention_spell_out(program, function, error) ||
-        !defaults_spell_out(program, function, error))
+        !fold_shape_arithmetic(program, function, error))
         return false;
+    defaults_spell_out(program, function, false);
     if (optimize)
         optimize_products(program, function);
     ports_choose_symbols(program, ports);
@@ -184,6 +182,13 @@ bool normalise(mil_program *program, const normal_options *options, normal_progr
                                       "default shapes; try --shape. %.*s",
                                       (int)strcspn(options->default_shapes_fault, "\n"),
                                       options->default_shapes_fault));
+    for (size_t i = 0; i < program->weight_file_count; i++) {
+        const mil_weight_file *file = program->weight_files[i];
+        if (file->fault)
+            normal_warn(out, arena_format(&program->arena,
+                                          "%s is off spec (%s); a corrected copy is used",
+                                          file->path, file->fault));
+    }
     mil_function *chosen;
     if (!choose_function(program, options, &chosen, error))
         return false;

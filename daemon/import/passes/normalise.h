@@ -1,4 +1,4 @@
-/* From a program as it was read to the one that the engines get. */
+/* From a program as it was read to the one that the CPU gets, and that the planner starts from. */
 #pragma once
 
 #include "daemon/import/passes/ports.h"

@@ -5,6 +5,7 @@
 
 #include "daemon/engine/cpu/check.h"
 #include "daemon/mil/names.h"
+#include "daemon/mil/signatures.h"
 
 enum {
     LONGEST_OP_NAME = 48,
@@ -43,7 +44,7 @@ static size_t distance(const char *given, const char *known) {
 
 /* The op of the cpu engine that an unknown name is a slip for, or NULL. */
 static const char *guess_operation(const char *name) {
-    if (cpu_knows_of_op(name))
+    if (mil_signature(name) || cpu_has_op(name))
         return NULL;
     const char *best = NULL;
     size_t too_far = strlen(name) > SHORT_OP_NAME ? 3 : 2;

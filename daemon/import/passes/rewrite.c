@@ -63,13 +63,17 @@ void rewrite_emit_into(rewriter *pass, const char *name, mil_variable *output,
             mil_bind(builder, mil_add_argument(builder, operation, operands->name),
                      operands->variable);
     }
+    if (pass->original && pass->original->output_count > 0 && !output->value)
+        operation->origin = mil_origin(pass->original);
+    operation->is_checked = true;
+    output->is_derived = !output->value && mil_reads_only_constants(operation);
     mil_add_output(builder, operation, output);
     rewrite_keep(pass, operation);
 }
 
 mil_variable *rewrite_emit(rewriter *pass, const char *name, const mil_type *type,
                            const operand *operands) {
-    const char *stem = pass->original->outputs[0]->name;
+    const char *stem = mil_origin(pass->original)->outputs[0]->name;
     mil_variable *output = mil_variable_new(
         &pass->builder, arena_format(&pass->builder.program->arena, "%s_%s", stem, name), type);
     rewrite_emit_into(pass, name, output, operands);

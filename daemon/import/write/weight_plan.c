@@ -9,6 +9,7 @@
 
 enum {
     LARGEST_INLINE_BYTES = 1024,
+    LARGEST_SHARED_FILE = 1000000000,
     FIRST_OPSET_WITH_INT32_BLOBS = 18,
     /* Overlapping records grow when each is written on its own. Real ones never overlap. */
     MOST_GROWTH = 4,
@@ -16,10 +17,10 @@ enum {
 };
 
 typedef struct {
-    normal_program *normal;
     mil_arena *arena;
     weight_plan *plan;
     int opset_version;
+    bool merges;        /* All goes into the file for inline constants. */
     name_table sources; /* mil_weight_file by path. */
     name_table files;   /* planned_file by the source's path; by "" for inline constants. */
     name_table records; /* The first mil_value of each record. */
@@ -34,10 +35,6 @@ static planned_file *file_for(planning *state, const char *path) {
     file->source = names_find(&state->sources, path, strlen(path));
     file->is_rewritten = !*path || (file->source && file->source->fault);
     file->size = sizeof(blob_header);
-    if (file->source && file->source->fault)
-        normal_warn(state->normal,
-                    arena_format(state->arena, "%s is off spec (%s); a corrected copy is used",
-                                 path, file->source->fault));
     ARENA_APPEND(state->arena, state->plan->files, state->plan->file_count, file);
     *slot = file;
     return file;
@@ -46,6 +43,7 @@ static planned_file *file_for(planning *state, const char *path) {
 static void add_record(planning *state, planned_file *file, mil_value *value) {
     size_t bytes = mil_type_bytes(&value->type);
     state->plan->weight_bytes += bytes;
+    file->is_absent |= !value->data;
     ARENA_APPEND(state->arena, file->values, file->value_count, value);
     if (!file->is_rewritten)
         return;
@@ -59,22 +57,30 @@ static bool moves_to_file(const planning *state, const mil_type *type) {
            (!is_wide_integer || state->opset_version >= FIRST_OPSET_WITH_INT32_BLOBS);
 }
 
+static const char *source_path(const mil_value *value) {
+    return value->blob_path ? value->blob_path : "";
+}
+
+static bool lies_in_file(const planning *state, const mil_value *value) {
+    return value->blob_path || moves_to_file(state, &value->type);
+}
+
 /* Values that are the same bytes of one file, or of memory, share a record. */
 static const char *record_key(planning *state, const mil_value *value) {
     uint64_t place = value->blob_path ? value->blob_offset : (uintptr_t)value->data;
     return arena_format(state->arena, "%" PRIu64 " %d %zu %s", place, (int)value->type.dtype,
-                        mil_type_count(&value->type), value->blob_path ? value->blob_path : "");
+                        mil_type_count(&value->type), source_path(value));
 }
 
 /* The variable gets a copy of its value, which another variable may share. */
 static void place(planning *state, mil_variable *variable) {
     const mil_value *original = variable->value;
-    if (!original->blob_path && !moves_to_file(state, &original->type)) {
+    if (!lies_in_file(state, original)) {
         bool is_weight = original->type.dtype != MIL_STRING;
         state->plan->weight_bytes += is_weight ? mil_type_bytes(&original->type) : 0;
         return;
     }
-    planned_file *file = file_for(state, original->blob_path ? original->blob_path : "");
+    planned_file *file = file_for(state, state->merges ? "" : source_path(original));
     void **first = names_slot(&state->records, record_key(state, original));
     variable->value = arena_allocate(state->arena, 1, sizeof *variable->value);
     *variable->value = *original;
@@ -110,16 +116,42 @@ static bool check_growth(const planned_file *file, error_info *error) {
                 file->source->path, file->source->fault);
 }
 
-bool weights_plan(normal_program *normal, weight_plan *out, error_info *error) {
+typedef struct {
+    planning *state;
+    const char *path; /* Of the first file that was met. */
+} file_census;
+
+/* A file that holds mostly other things may also be past the size that Apple's compiler takes. */
+static void count_file(mil_variable *read, void *context) {
+    file_census *census = context;
+    if (!read->value || !lies_in_file(census->state, read->value))
+        return;
+    const char *path = source_path(read->value);
+    const mil_weight_file *file = names_find(&census->state->sources, path, strlen(path));
+    census->path = census->path ? census->path : path;
+    census->state->merges |=
+        strcmp(census->path, path) != 0 || (file && file->mapping->size > LARGEST_SHARED_FILE);
+}
+
+static bool count_files(mil_operation *operation, void *census) {
+    mil_visit_reads(operation, count_file, census);
+    return true;
+}
+
+bool weights_plan(normal_program *normal, const mil_program *text, bool wants_one_file,
+                  weight_plan *out, error_info *error) {
     mil_program *program = normal->program;
     name_table empty = {.arena = &program->arena};
-    planning state = {normal, &program->arena, out, 0, empty, empty, empty};
+    planning state = {&program->arena, out, 0, false, empty, empty, empty};
+    file_census census = {&state};
     *out = (weight_plan){0};
     for (size_t i = 0; i < program->weight_file_count; i++)
         *names_slot(&state.sources, program->weight_files[i]->path) = program->weight_files[i];
-    for (size_t i = 0; i < program->function_count; i++) {
-        state.opset_version = program->functions[i]->opset_version;
-        mil_walk(&program->functions[i]->body, place_constants, &state);
+    for (size_t i = 0; wants_one_file && i < text->function_count; i++)
+        mil_walk(&text->functions[i]->body, count_files, &census);
+    for (size_t i = 0; i < text->function_count; i++) {
+        state.opset_version = text->functions[i]->opset_version;
+        mil_walk(&text->functions[i]->body, place_constants, &state);
     }
     for (size_t i = 0; i < out->file_count; i++) {
         if (!check_growth(out->files[i], error))

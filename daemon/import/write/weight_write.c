@@ -52,23 +52,12 @@ bool weights_write(const weight_plan *plan, const char *source_folder, const cha
     for (size_t i = 0; i < plan->file_count; i++) {
         const planned_file *file = plan->files[i];
         path_buffer path;
+        if (file->is_absent)
+            continue;
         if (!folder_create_parent(path_join(path, folder, file->path), error))
             return false;
         bool is_linked = !file->is_rewritten && make_link(source_folder, file->source->path, path);
         if (!is_linked && !write_file(file, path, error))
-            return false;
-    }
-    return true;
-}
-
-bool weights_link(const weight_plan *plan, const char *written_folder, const char *folder,
-                  error_info *error) {
-    for (size_t i = 0; i < plan->file_count; i++) {
-        const planned_file *file = plan->files[i];
-        path_buffer path;
-        if (!folder_create_parent(path_join(path, folder, file->path), error))
-            return false;
-        if (!make_link(written_folder, file->path, path) && !write_file(file, path, error))
             return false;
     }
     return true;

@@ -128,7 +128,7 @@ static const char *const masks[] = {
     "fp32[2, 3]([0, -inf, -inf, -inf, 0, 0])",
 };
 
-START_TEST(masked_attention_is_spelt_out) {
+START_TEST(masked_attention_stays_whole_for_the_cpu) {
     static trial_tensors tensors;
     char *text = format_string(
         "func main<ios18>(fp16[2, 2, 4] q, fp16[2, 3, 4] k, fp16[2, 3, 4] v, bool[2, 3] flags) {"
@@ -138,8 +138,7 @@ START_TEST(masked_attention_is_spelt_out) {
     trial test;
     trial_start(&test, text);
     trial_must_import(&test);
-    ck_assert_ptr_null(strstr(test.text, "scaled_dot_product_attention"));
-    ck_assert_int_eq(strstr(test.text, " select(") != NULL, _i == 0);
+    ck_assert_ptr_nonnull(strstr(test.text, "scaled_dot_product_attention"));
     fill_inputs(&tensors, 3);
     for (size_t i = 0; i < QUERIES * KEYS; i++)
         tensors.values[3][i] = attends[i];
@@ -151,16 +150,6 @@ START_TEST(masked_attention_is_spelt_out) {
             2e-3);
     trial_end(&test);
     free(text);
-}
-END_TEST
-
-START_TEST(attention_without_a_mask_is_kept) {
-    trial test;
-    trial_start(&test, "func main<ios18>(fp16[1, 2, 4] q) { fp16[1, 2, 4] y = "
-                       "scaled_dot_product_attention(query = q, key = q, value = q); } -> (y);");
-    trial_must_import(&test);
-    ck_assert_ptr_nonnull(strstr(test.text, "scaled_dot_product_attention"));
-    trial_end(&test);
 }
 END_TEST
 
@@ -196,7 +185,7 @@ END_TEST
 
 static const struct {
     const char *body;
-    bool has_half_form;
+    bool is_on_ane;
     double result; /* For an x of 3. */
 } casts[] = {
     {NARROW "fp16[2] b = mul(x = a, y = a);" WIDEN("b"), true, 9},
@@ -208,23 +197,21 @@ static const struct {
     {"fp32[2] y = identity(x = x);", false, 0},
 };
 
-START_TEST(half_form_exists_only_for_casts_at_the_ports) {
+START_TEST(an_ane_part_has_float16_for_casts_at_the_ports) {
     static trial_tensors tensors = {.values = {{3, 3}}};
     char *text = format_string("func main<ios18>(fp32[2] x) { %s } -> (y);", casts[_i].body);
     trial test;
     trial_start(&test, text);
     free(text);
+    test.split.target = "m2-macos27";
     trial_must_import(&test);
-    path_buffer path;
-    size_t size;
-    bool exists =
-        file_read(path_join(path, test.variant, "half/model.mil"), &text, &size, &test.error);
-    ck_assert_int_eq(exists, casts[_i].has_half_form);
+    bool exists = test.text;
+    ck_assert_int_eq(exists, casts[_i].is_on_ane);
     if (exists) {
-        ck_assert(!strstr(text, "fp32") && strstr(text, "> x) {") && strstr(text, "-> (y);"));
-        trial_eval(&test, "half", &tensors);
+        ck_assert(!strstr(test.text, "fp32") && strstr(test.text, "> x) {") &&
+                  strstr(test.text, "-> (y);"));
+        trial_eval(&test, TRIAL_FIRST_PART, &tensors);
         ck_assert_double_eq(tensors.values[1][1], casts[_i].result);
-        free(text);
     }
     trial_end(&test);
 }
@@ -248,9 +235,8 @@ END_TEST
 
 void unit_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, optimize_gives_equal_results, 0, 2 * COUNT_OF(products));
-    tcase_add_loop_test(tests, masked_attention_is_spelt_out, 0, COUNT_OF(masks));
-    tcase_add_test(tests, attention_without_a_mask_is_kept);
+    tcase_add_loop_test(tests, masked_attention_stays_whole_for_the_cpu, 0, COUNT_OF(masks));
     tcase_add_test(tests, state_reads_are_snapshots_in_order);
-    tcase_add_loop_test(tests, half_form_exists_only_for_casts_at_the_ports, 0, COUNT_OF(casts));
+    tcase_add_loop_test(tests, an_ane_part_has_float16_for_casts_at_the_ports, 0, COUNT_OF(casts));
     tcase_add_test(tests, renaming_keeps_hidden_names_apart);
 }

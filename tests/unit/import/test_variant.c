@@ -246,17 +246,16 @@ START_TEST(large_inline_constants_move_to_a_file_in_both_forms) {
         numbers = longer;
     }
     char *text =
-        format_string("func main<ios18>(fp32 x) { fp16 a = cast(x = x, dtype = string("
+        format_string("func main<ios18>(fp32[1] x) { fp16[1] a = cast(x = x, dtype = string("
                       "\"fp16\")); fp16[600] y = add(x = a, y = fp16[600]([%s])); } -> (y);",
                       numbers);
     trial test;
     trial_start(&test, text);
+    test.split.target = _i ? DEFAULT_TARGET : NULL;
     trial_must_import(&test);
     ck_assert_uint_lt(strlen(test.text), 1000);
-    ck_assert_uint_eq(status_of(test.variant, "program/weights/weight0.bin").st_ino,
-                      status_of(test.variant, "half/weights/weight0.bin").st_ino);
     tensors.values[0][0] = 2;
-    trial_eval(&test, _i ? "half" : "program", &tensors);
+    trial_eval(&test, _i ? TRIAL_FIRST_PART : "program", &tensors);
     for (int i = 0; i < 600; i++)
         ck_assert_double_eq(tensors.values[1][i], i + 2);
     trial_end(&test);

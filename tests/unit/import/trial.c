@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "daemon/engine/cpu/program.h"
-#include "daemon/import/import.h"
 #include "daemon/os/memory.h"
 
 static void write_expanded(FILE *file, const char *text) {
@@ -53,7 +52,8 @@ static void forget_variant(trial *test) {
 bool trial_import(trial *test) {
     forget_variant(test);
     ck_assert(folder_create(test->variant, &test->error));
-    if (!import_variant(test->folder, test->variant, &test->options, 0, &test->error))
+    if (!import_variant(test->folder, test->variant,
+                        &(import_options){test->options, test->split, 0}, &test->error))
         return false;
     path_buffer path;
     char *bytes;
@@ -62,8 +62,10 @@ bool trial_import(trial *test) {
         file_read(path_join(path, test->variant, "description.pb"), &bytes, &size, &test->error));
     test->description = aneb__variant_description__unpack(NULL, size, (uint8_t *)bytes);
     free(bytes);
-    return file_read(path_join(path, test->variant, "program/model.mil"), &test->text, &size,
-                     &test->error);
+    if (test->split.target && test->description->n_programs == 0)
+        return true;
+    const char *text = test->split.target ? TRIAL_FIRST_PART "/model.mil" : "program/model.mil";
+    return file_read(path_join(path, test->variant, text), &test->text, &size, &test->error);
 }
 
 void trial_must_import(trial *test) {

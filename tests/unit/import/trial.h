@@ -2,12 +2,13 @@
  * `fp16[2, 3]` is short for `tensor<fp16, [2, 3]>`. */
 #pragma once
 
-#include "daemon/import/passes/normalise.h"
+#include "daemon/import/import.h"
 #include "daemon/os/files.h"
 #include "import.pb-c.h"
 #include "tests/unit/unit.h"
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
+#define TRIAL_FIRST_PART "parts/0/program"
 
 enum {
     TRIAL_MAX_PORTS = 6,
@@ -18,9 +19,10 @@ typedef struct {
     path_buffer folder;  /* The program's. */
     path_buffer variant; /* Inside it. */
     normal_options options;
+    split_options split;
     error_info error;
     Aneb__VariantDescription *description; /* These two are set by an import that succeeds. */
-    char *text;
+    char *text; /* Of a split, its first program's, or NULL if no part is on the ANE. */
 } trial;
 
 /* The inputs, then the outputs, in the order of the normalised text. */

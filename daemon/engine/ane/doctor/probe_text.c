@@ -74,7 +74,7 @@ static void add_operation(writer *to, mil_operation *operation) {
         mil_variable *operand = operation->arguments[i].variables[0];
         if (operand->name || operation->arguments[i].is_attribute)
             continue;
-        operand->name = arena_format(&to->builder.program->arena, "constant_%zu", operand->index);
+        operand->name = arena_format(&to->builder.program->arena, "constant_%u", operand->index);
         declare_constant(to, operand);
     }
     mil_append(&to->builder, &to->builder.function->body, operation);

@@ -8,9 +8,8 @@ DEFINE_BINARY_MAP(thresholded_relu, float, float, a < b ? 0 : a)
 DEFINE_UNARY_MAP(softplus, float, float, log1pf(expf(-fabsf(a))) + fmaxf(a, 0))
 DEFINE_UNARY_MAP(softsign, float, float, isinf(a) ? copysignf(1, a) : a / (1 + fabsf(a)))
 
-static const cpu_tensor *required_scalar(op_context *op, const char *name) {
-    op_input(op, name);
-    return op_value(op, name, MIL_FP32, 0);
+static const cpu_tensor *scalar(op_context *op, const char *name) {
+    return op_value(op, name, MIL_FP32);
 }
 
 static const cpu_tensor *per_channel(op_context *op, const char *name, const cpu_tensor *x) {
@@ -24,8 +23,8 @@ static const cpu_tensor *from_zero_to(op_context *op, const cpu_tensor *x, doubl
 
 static const cpu_tensor *linear_activation(op_context *op) {
     const cpu_tensor *x = op_floats(op, "x");
-    x = op_apply(op, MAP_MULTIPLY, x, required_scalar(op, "alpha"));
-    return op_apply(op, MAP_ADD, x, required_scalar(op, "beta"));
+    x = op_apply(op, MAP_MULTIPLY, x, scalar(op, "alpha"));
+    return op_apply(op, MAP_ADD, x, scalar(op, "beta"));
 }
 
 static void plan_linear_activation(op_context *op) {
@@ -42,8 +41,8 @@ static void plan_relu6(op_context *op) {
 
 static void plan_clamped_relu(op_context *op) {
     const cpu_tensor *x = op_floats(op, "x");
-    x = op_apply(op, MAP_LEAKY_RELU, x, required_scalar(op, "alpha"));
-    op_result(op, op_apply(op, MAP_MINIMUM, x, required_scalar(op, "beta")));
+    x = op_apply(op, MAP_LEAKY_RELU, x, scalar(op, "alpha"));
+    op_result(op, op_apply(op, MAP_MINIMUM, x, scalar(op, "beta")));
 }
 
 static void plan_prelu(op_context *op) {
@@ -53,8 +52,8 @@ static void plan_prelu(op_context *op) {
 
 static void plan_scaled_tanh(op_context *op) {
     const cpu_tensor *x = op_floats(op, "x");
-    x = op_apply(op, MAP_TANH, op_apply(op, MAP_MULTIPLY, x, required_scalar(op, "beta")), NULL);
-    op_result(op, op_apply(op, MAP_MULTIPLY, x, required_scalar(op, "alpha")));
+    x = op_apply(op, MAP_TANH, op_apply(op, MAP_MULTIPLY, x, scalar(op, "beta")), NULL);
+    op_result(op, op_apply(op, MAP_MULTIPLY, x, scalar(op, "alpha")));
 }
 
 static void plan_softplus_parametric(op_context *op) {
@@ -72,7 +71,7 @@ typedef struct {
 static void plan_single_map(op_context *op) {
     const single_map *how = op_detail(op);
     const cpu_tensor *x = op_floats(op, "x");
-    const cpu_tensor *alpha = how->takes_alpha ? required_scalar(op, "alpha") : NULL;
+    const cpu_tensor *alpha = how->takes_alpha ? scalar(op, "alpha") : NULL;
     op_result(op, op_map(op, how->map, x->dtype, x, alpha, NULL));
 }
 

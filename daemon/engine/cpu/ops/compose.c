@@ -10,19 +10,17 @@ const cpu_tensor *op_input_as(op_context *op, const char *name, const cpu_tensor
     return x;
 }
 
-const cpu_tensor *op_value(op_context *op, const char *name, mil_dtype dtype, double fallback) {
+const cpu_tensor *op_value(op_context *op, const char *name, mil_dtype dtype) {
     const cpu_tensor *x = op_optional(op, name);
     if (!x)
-        return op_scalar(op, dtype, fallback);
+        return op_scalar(op, dtype, op_default(op, name));
     if (x->count != 1)
         op_invalid(op, "`%s` has %zu elements, but needs 1", name, x->count);
     return op_cast(op, op_shaped(op, x, (cpu_shape){0}), dtype);
 }
 
-size_t op_positive(op_context *op, const char *name, int64_t fallback) {
-    if (fallback == 0)
-        op_input(op, name);
-    int64_t integer = op_integer(op, name, fallback);
+size_t op_positive(op_context *op, const char *name) {
+    int64_t integer = op_integer(op, name);
     if (integer < 1)
         op_invalid(op, "`%s` is %lld, but must be at least 1", name, (long long)integer);
     return (size_t)integer;

@@ -9,15 +9,15 @@
 const cpu_tensor *op_input_as(op_context *op, const char *name, const cpu_tensor *like);
 
 /* An optional input of one element, as a scalar of that dtype. */
-const cpu_tensor *op_value(op_context *op, const char *name, mil_dtype dtype, double fallback);
+const cpu_tensor *op_value(op_context *op, const char *name, mil_dtype dtype);
 
-/* A constant that must be at least 1. A fallback of 0 makes it required. */
-size_t op_positive(op_context *op, const char *name, int64_t fallback);
+/* A constant that must be at least 1. */
+size_t op_positive(op_context *op, const char *name);
 
 /* Exactly `count` constants, none of them negative. */
 void op_sizes(op_context *op, const char *name, size_t *out, size_t count);
 
-/* A string argument that names one of two dtypes, by default the first. */
+/* A string argument that names one of two dtypes. */
 mil_dtype op_dtype_choice(op_context *op, const char *name, mil_dtype first, mil_dtype second);
 
 /* SHAPE(op, 2, 3), checked like any other. */

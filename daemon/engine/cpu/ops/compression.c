@@ -24,7 +24,7 @@ static const cpu_tensor *per_channel(op_context *op, const cpu_tensor *x, const 
     if (x->count == 1)
         return op_shaped(op, x, (cpu_shape){0});
     op_input(op, "axis");
-    return op_along_axis(op, x, data, op_axis(op, "axis", 0, data->shape.rank));
+    return op_along_axis(op, x, data, op_axis(op, "axis", data->shape.rank));
 }
 
 static void plan_dequantize(op_context *op) {
@@ -132,7 +132,7 @@ static const cpu_tensor *look_up(op_context *op, const cpu_tensor *indices) {
     if (vector == 1)
         return op_reshape(op, found, &indices->shape);
     op_input(op, "vector_axis");
-    size_t axis = op_axis(op, "vector_axis", 0, rank);
+    size_t axis = op_axis(op, "vector_axis", rank);
     axis_split split = split_at(&indices->shape, axis);
     found = op_shaped(op, found, SHAPE(op, split.outer * split.size, split.inner, vector));
     return op_shaped(op, op_swap_axes(op, found, 1, 2),
@@ -218,7 +218,7 @@ static void plan_lut_to_sparse(op_context *op) {
     const cpu_tensor *dense = look_up(op, to_dense(op, mask, indices));
     size_t vector = op_input(op, "lut")->shape.dims[mask->shape.rank + 1];
     if (vector != 1)
-        mask = op_stretch(op, mask, op_axis(op, "vector_axis", 0, mask->shape.rank), vector);
+        mask = op_stretch(op, mask, op_axis(op, "vector_axis", mask->shape.rank), vector);
     give_sparse(op, mask, dense, indices->count * vector);
 }
 

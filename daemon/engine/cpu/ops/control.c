@@ -82,12 +82,12 @@ static void append_item_dims(op_context *op, cpu_shape *shape) {
 }
 
 static void plan_make_list(op_context *op) {
-    const char *name = op_string(op, "dtype", "fp32");
+    const char *name = op_string(op, "dtype");
     mil_dtype dtype = MIL_FP32;
     if (!mil_dtype_from_name(name, strlen(name), &dtype) || dtype == MIL_STRING)
         op_unsupported(op, "its items are of type \"%s\"", name);
     cpu_shape shape = {0};
-    op_append_dim(op, &shape, op_integer(op, "init_length", 1));
+    op_append_dim(op, &shape, op_integer(op, "init_length"));
     append_item_dims(op, &shape);
     op_result(op, op_zeros(op, dtype, &shape));
 }

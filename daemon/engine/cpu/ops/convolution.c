@@ -165,7 +165,7 @@ static convolution read_channels(op_context *op, const cpu_tensor *x, const cpu_
                                  bool is_transposed) {
     op_require_rank(op, "x", x, 3, 2 + WINDOW_AXES);
     op_require_rank(op, "weight", weight, x->shape.rank, x->shape.rank);
-    int64_t groups = op_integer(op, "groups", 1);
+    int64_t groups = op_integer(op, "groups");
     const size_t *dims = weight->shape.dims;
     if (groups < 1 || dims[0] % (size_t)groups != 0)
         op_invalid(op, "a weight of shape %s cannot be cut into %lld groups",

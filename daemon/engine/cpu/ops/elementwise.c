@@ -8,7 +8,6 @@ typedef struct {
     map_id on_integers; /* MAP_NONE: they go through floats. */
     bool gives_bools;
     bool swaps_operands;
-    float constant; /* The default epsilon or alpha. */
 } elementwise;
 
 static const cpu_tensor *apply(op_context *op, const cpu_tensor *x, const cpu_tensor *y) {
@@ -50,7 +49,7 @@ static void plan_pow(op_context *op) {
     const cpu_tensor *y = input_like(op, "y", x);
     bool is_fixed = tensor_is_float(y) && y->count == 1 && y->shape.rank <= x->shape.rank &&
                     mil_constant_operand(op_operation(op), "y");
-    float exponent = is_fixed ? op_number(op, "y", 0) : 0;
+    float exponent = is_fixed ? op_number(op, "y") : 0;
     if (exponent == 2)
         op_result(op, op_apply(op, MAP_MULTIPLY, x, x));
     else if (exponent == 3)
@@ -85,8 +84,7 @@ static void plan_select(op_context *op) {
 }
 
 static const cpu_tensor *parameter(op_context *op, const char *name) {
-    const elementwise *how = op_detail(op);
-    return op_scalar(op, MIL_FP32, op_number(op, name, how->constant));
+    return op_scalar(op, MIL_FP32, op_number(op, name));
 }
 
 static const cpu_tensor *plus_epsilon(op_context *op) {
@@ -178,7 +176,7 @@ const cpu_tensor *op_cast(op_context *op, const cpu_tensor *x, mil_dtype dtype) 
 }
 
 static void plan_cast(op_context *op) {
-    const char *name = op_string(op, "dtype", "");
+    const char *name = op_string(op, "dtype");
     mil_dtype dtype;
     if (!mil_dtype_from_name(name, strlen(name), &dtype))
         op_invalid(op, "`dtype` must name a type, such as \"fp16\", not \"%s\"", name);
@@ -232,16 +230,16 @@ const op_row elementwise_ops[] = {
     {"cosh", plan_unary, HOW(MAP_COSH)},
     {"tanh", plan_unary, HOW(MAP_TANH)},
     {"atanh", plan_unary, HOW(MAP_ATANH)},
-    {"log", plan_with_epsilon, HOW(MAP_LOG, .constant = 1e-45F)},
-    {"rsqrt", plan_with_epsilon, HOW(MAP_RSQRT, .constant = 1e-12F)},
-    {"inverse", plan_inverse, HOW(MAP_DIVIDE, .constant = 1e-4F)},
+    {"log", plan_with_epsilon, HOW(MAP_LOG)},
+    {"rsqrt", plan_with_epsilon, HOW(MAP_RSQRT)},
+    {"inverse", plan_inverse, HOW(MAP_DIVIDE)},
     {"threshold", plan_threshold, HOW(MAP_MAXIMUM, MAP_INTEGER_MAXIMUM)},
     {"clip", .plan = plan_clip},
 
     {"relu", plan_activation, HOW(MAP_RELU)},
     {"sigmoid", plan_activation, HOW(MAP_SIGMOID)},
     {"silu", plan_activation, HOW(MAP_SILU)},
-    {"leaky_relu", plan_leaky_relu, HOW(MAP_LEAKY_RELU, .constant = 0.01F)},
+    {"leaky_relu", plan_leaky_relu, HOW(MAP_LEAKY_RELU)},
     {"gelu", .plan = plan_gelu},
     {0},
 };

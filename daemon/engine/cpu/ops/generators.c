@@ -13,7 +13,7 @@ static void plan_shape(op_context *op) {
 
 static void fill(op_context *op, const cpu_shape *shape) {
     mil_dtype dtype = op_has(op, "value") ? op_input(op, "value")->dtype : MIL_FP32;
-    op_result(op, op_broadcast(op, op_value(op, "value", dtype, 0), shape));
+    op_result(op, op_broadcast(op, op_value(op, "value", dtype), shape));
 }
 
 static void plan_fill(op_context *op) {
@@ -31,8 +31,8 @@ static void plan_fill_like(op_context *op) {
 
 static double exact_number(op_context *op, const char *name) {
     if (tensor_is_float(op_input(op, name)))
-        return op_number(op, name, 0);
-    return (double)op_integer(op, name, 0);
+        return op_number(op, name);
+    return (double)op_integer(op, name);
 }
 
 static size_t range_length(op_context *op) {
@@ -48,15 +48,15 @@ static void plan_range_1d(op_context *op) {
     const cpu_tensor *y = op_counting(op, range_length(op));
     y = op_retype(op, is_float ? op_cast(op, y, MIL_FP32) : y, dtype);
     y = op_apply(op, is_float ? MAP_MULTIPLY : MAP_INTEGER_MULTIPLY, y,
-                 op_value(op, "step", dtype, 1));
-    op_result(
-        op, op_apply(op, is_float ? MAP_ADD : MAP_INTEGER_ADD, y, op_value(op, "start", dtype, 0)));
+                 op_value(op, "step", dtype));
+    op_result(op,
+              op_apply(op, is_float ? MAP_ADD : MAP_INTEGER_ADD, y, op_value(op, "start", dtype)));
 }
 
 static void plan_one_hot(op_context *op) {
     const cpu_tensor *indices = op_indices(op, "indices");
-    size_t axis = op_axis(op, "axis", -1, indices->shape.rank + 1);
-    size_t size = op_positive(op, "one_hot_vector_size", 0);
+    size_t axis = op_axis(op, "axis", indices->shape.rank + 1);
+    size_t size = op_positive(op, "one_hot_vector_size");
     cpu_shape shape = {0};
     op_append_dims(op, &shape, &indices->shape, 0, axis);
     op_append_dim(op, &shape, (int64_t)size);
@@ -67,8 +67,8 @@ static void plan_one_hot(op_context *op) {
         op, MAP_INTEGER_EQUAL, op_shaped(op, indices, SHAPE(op, split.outer, 1, split.inner)),
         op_shaped(op, op_counting(op, size), SHAPE(op, size, 1)));
     mil_dtype dtype = op_has(op, "on_value") ? op_input(op, "on_value")->dtype : MIL_INT32;
-    const cpu_tensor *on = op_value(op, "on_value", dtype, 1);
-    const cpu_tensor *off = op_value(op, "off_value", dtype, 0);
+    const cpu_tensor *on = op_value(op, "on_value", dtype);
+    const cpu_tensor *off = op_value(op, "off_value", dtype);
     op_result(op, op_reshape(op, op_select(op, is_hot, on, off), &shape));
 }
 
@@ -76,7 +76,7 @@ static void plan_one_hot(op_context *op) {
  */
 static const cpu_tensor *cut_corner(op_context *op, const cpu_tensor *x, const char *name,
                                     const cpu_tensor *near, const cpu_tensor *far) {
-    int64_t width = op_integer(op, name, -1);
+    int64_t width = op_integer(op, name);
     if (width < 0)
         return x;
     near = op_apply_number(op, MAP_INTEGER_SUBTRACT, near, (double)width);

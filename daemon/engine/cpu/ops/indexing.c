@@ -183,12 +183,12 @@ const cpu_tensor *op_scatter(op_context *op, const cpu_tensor *data, const cpu_t
 }
 
 static const char *index_fault(op_context *op) {
-    return op_flag(op, "validate_indices", false) ? "an index is negative or past the end" : NULL;
+    return op_flag(op, "validate_indices") ? "an index is negative or past the end" : NULL;
 }
 
 /* Reads `axis`, and `indices` as places along it. */
 static const cpu_tensor *places_along(op_context *op, const cpu_tensor *x, size_t *axis) {
-    *axis = op_axis(op, "axis", 0, x->shape.rank);
+    *axis = op_axis(op, "axis", x->shape.rank);
     return op_resolve(op, op_indices(op, "indices"), x->shape.dims[*axis], index_fault(op));
 }
 
@@ -278,8 +278,8 @@ static void plan_scatter_nd(op_context *op) {
 
 static void plan_reverse_sequence(op_context *op) {
     const cpu_tensor *x = op_input(op, "x");
-    size_t axis = op_axis(op, "seq_axis", 0, x->shape.rank);
-    size_t batch_axis = op_axis(op, "batch_axis", 0, x->shape.rank);
+    size_t axis = op_axis(op, "seq_axis", x->shape.rank);
+    size_t batch_axis = op_axis(op, "batch_axis", x->shape.rank);
     if (axis == batch_axis)
         op_invalid(op, "`seq_axis` and `batch_axis` must differ");
     const cpu_tensor *lengths = op_along_axis(op, op_indices(op, "lengths"), x, batch_axis);

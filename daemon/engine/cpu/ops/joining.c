@@ -87,17 +87,17 @@ static const cpu_tensor *stack(op_context *op, const cpu_tensor *const *parts, s
 static void plan_stack(op_context *op) {
     size_t count = 0;
     const cpu_tensor *const *parts = op_inputs(op, "values", &count);
-    op_result(op, stack(op, parts, count, op_axis(op, "axis", 0, parts[0]->shape.rank + 1)));
+    op_result(op, stack(op, parts, count, op_axis(op, "axis", parts[0]->shape.rank + 1)));
 }
 
 static void plan_concat(op_context *op) {
     size_t count = 0;
     const cpu_tensor *const *parts = op_inputs(op, "values", &count);
     const cpu_shape *part = &parts[0]->shape;
-    size_t axis = op_axis(op, "axis", 0, larger(part->rank, 1));
+    size_t axis = op_axis(op, "axis", larger(part->rank, 1));
     if (part->rank == 0)
         op_result(op, stack(op, parts, count, 0));
-    else if (op_flag(op, "interleave", false))
+    else if (op_flag(op, "interleave"))
         op_result(op,
                   op_shaped(op, stack(op, parts, count, axis + 1),
                             op_resize_axis(op, part, axis, (int64_t)(part->dims[axis] * count))));
@@ -151,7 +151,7 @@ static void plan_pad(op_context *op) {
     op_sizes(op, "pad", amounts + 2 * rank - count, count);
     size_t mode = op_choice(op, "mode", modes);
     if (mode == CONSTANT)
-        x = op_pad(op, x, amounts, op_value(op, "constant_val", x->dtype, 0));
+        x = op_pad(op, x, amounts, op_value(op, "constant_val", x->dtype));
     for (size_t axis = rank; mode != CONSTANT && axis-- > 0;)
         x = extend(op, x, axis, amounts[2 * axis], amounts[2 * axis + 1], mode == REFLECT);
     op_result(op, x);

@@ -205,8 +205,8 @@ static void plan_matmul(op_context *op) {
     const cpu_tensor *y = op_input(op, "y");
     bool x_is_vector = x->shape.rank == 1;
     bool y_is_vector = y->shape.rank == 1;
-    bool transpose_x = op_flag(op, "transpose_x", false) && !x_is_vector;
-    bool transpose_y = op_flag(op, "transpose_y", false) && !y_is_vector;
+    bool transpose_x = op_flag(op, "transpose_x") && !x_is_vector;
+    bool transpose_y = op_flag(op, "transpose_y") && !y_is_vector;
     if (x_is_vector)
         x = op_reshape(op, x, &(cpu_shape){2, {1, x->count}});
     if (y_is_vector)
@@ -246,7 +246,7 @@ static void plan_linear(op_context *op) {
 /* MIL has one equation, "nchw,nwhu->nchu" in any letters, with or without the batch axis n. */
 static void check_equation(op_context *op, size_t rank) {
     const char *pattern = rank == 4 ? "nchw,nwhu->nchu" : "chw,whu->chu";
-    const char *equation = op_string(op, "equation", "");
+    const char *equation = op_string(op, "equation");
     bool matches = strlen(equation) == strlen(pattern);
     if (rank == 3 && strlen(equation) == strlen("nchw,nwhu->nchu")) {
         pattern = "nchw,nwhu->nchu";

@@ -2,8 +2,6 @@
 #include "daemon/engine/cpu/kernels/vector.h"
 #include "daemon/engine/cpu/plan/op.h"
 
-#define DEFAULT_EPSILON 1e-5F
-
 typedef struct {
     size_t length;
     float epsilon;
@@ -34,7 +32,7 @@ static const cpu_tensor *over_axes(op_context *op, cpu_kernel *kernel, const cpu
     size_t order[CPU_MAX_RANK];
     size_t back[CPU_MAX_RANK];
     size_t placed = 0;
-    row_parameters p = {1, op_number(op, "epsilon", DEFAULT_EPSILON)};
+    row_parameters p = {1, op_number(op, "epsilon")};
     for (unsigned is_spanned = 0; is_spanned <= 1; is_spanned++) {
         for (size_t axis = 0; axis < x->shape.rank; axis++) {
             if ((axes >> axis & 1) != is_spanned)
@@ -53,7 +51,7 @@ static const cpu_tensor *over_axes(op_context *op, cpu_kernel *kernel, const cpu
 
 static void plan_softmax(op_context *op) {
     const cpu_tensor *x = op_floats(op, "x");
-    op_result(op, over_axes(op, softmax_rows, x, 1U << op_axis(op, "axis", -1, x->shape.rank)));
+    op_result(op, over_axes(op, softmax_rows, x, 1U << op_axis(op, "axis", x->shape.rank)));
 }
 
 /* An argument that spans the axes of x in the mask, shaped to broadcast. NULL if it is absent. */
@@ -109,7 +107,7 @@ static void plan_batch_norm(op_context *op) {
     const cpu_tensor *variance = spanning(op, "variance", x, CHANNEL_AXIS_MASK);
     if (!mean || !variance)
         op_invalid(op, "it needs both `mean` and `variance`");
-    const cpu_tensor *epsilon = op_scalar(op, MIL_FP32, op_number(op, "epsilon", DEFAULT_EPSILON));
+    const cpu_tensor *epsilon = op_scalar(op, MIL_FP32, op_number(op, "epsilon"));
     const cpu_tensor *scale =
         op_apply(op, MAP_RSQRT, op_apply(op, MAP_ADD, variance, epsilon), NULL);
     scale = scale_and_shift(op, scale, spanning(op, "gamma", x, CHANNEL_AXIS_MASK), NULL);

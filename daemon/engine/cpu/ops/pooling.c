@@ -6,7 +6,7 @@ static const cpu_tensor *pool(op_context *op, const cpu_tensor *x, window_combin
     op_require_rank(op, "x", x, 3, 2 + WINDOW_AXES);
     int64_t sizes[WINDOW_AXES];
     size_t taps[WINDOW_AXES];
-    op_integers_exactly(op, "kernel_sizes", sizes, x->shape.rank - 2, 0);
+    op_integers_exactly(op, "kernel_sizes", sizes, x->shape.rank - 2);
     for (size_t i = 0; i < x->shape.rank - 2; i++)
         taps[i] = sizes[i] > 0 ? (size_t)sizes[i] : 0;
     cpu_shape shape = {2, {x->shape.dims[0], x->shape.dims[1]}};
@@ -54,7 +54,7 @@ static void count_taps(const kernel_call *call) {
 }
 
 static void plan_avg_pool(op_context *op) {
-    tap_counting p = {.excludes_padding = op_flag(op, "exclude_padding_from_average", false)};
+    tap_counting p = {.excludes_padding = op_flag(op, "exclude_padding_from_average")};
     const cpu_tensor *sums = pool(op, op_floats(op, "x"), WINDOW_SUM, &p.window);
     cpu_shape plane = sums->shape;
     plane.dims[0] = 1;

@@ -63,8 +63,7 @@ static const cpu_tensor *activate(op_context *op, const char *name, const cpu_te
                                         "scaled_tanh", "hard_sigmoid", "sigmoid_hard", NULL};
     static const map_id maps[] = {MAP_TANH, MAP_SIGMOID, MAP_RELU, MAP_MOVE,
                                   MAP_TANH, MAP_NONE,    MAP_NONE};
-    bool is_default_gate = strcmp(name, "recurrent_activation") == 0 && !op_has(op, name);
-    map_id map = is_default_gate ? MAP_SIGMOID : maps[op_choice(op, name, names)];
+    map_id map = maps[op_choice(op, name, names)];
     if (map != MAP_NONE)
         return op_apply(op, map, x, NULL);
     x = op_apply_number(op, MAP_ADD, op_apply_number(op, MAP_MULTIPLY, x, 0.2), 0.5);
@@ -105,7 +104,7 @@ static memory lstm_cell(op_context *op, const layer *pass, const cpu_tensor *inp
     const cpu_tensor *c = times(op, before.c, lstm_gate(op, pass, sums, FORGET, before.c));
     c = plus(op, c, fresh);
     if (op_has(op, "clip")) {
-        float clip = op_number(op, "clip", 0);
+        float clip = op_number(op, "clip");
         c = op_apply_number(op, MAP_MINIMUM, op_apply_number(op, MAP_MAXIMUM, c, -clip), clip);
     }
     const cpu_tensor *h = activate(op, "activation", c);
@@ -125,7 +124,7 @@ static memory gru_cell(op_context *op, const layer *pass, const cpu_tensor *inpu
     const cpu_tensor *gates = activate(op, "recurrent_activation", plus(op, input, hidden));
     const cpu_tensor *reset = gate(op, pass, gates, RESET);
     const cpu_tensor *candidate = NULL;
-    if (op_flag(op, "reset_after", false)) {
+    if (op_flag(op, "reset_after")) {
         candidate = times(op, reset, gate(op, pass, hidden, CANDIDATE));
     } else {
         const cpu_tensor *rows =
@@ -180,7 +179,7 @@ static const cpu_tensor *run_layer(op_context *op, const layer *pass, const cpu_
     const cpu_tensor *matrix = weights(op, pass, "weight_ih", SHAPE(op, width, x->shape.dims[2]));
     const char *bias = kind->step == gru_cell ? "input_bias" : "bias";
     x = plus(op, op_matmul(op, x, false, matrix, true), weights(op, pass, bias, SHAPE(op, width)));
-    bool gives_all = op_flag(op, "output_sequence", false);
+    bool gives_all = op_flag(op, "output_sequence");
     cpu_shape shape = SHAPE(op, gives_all ? steps : 1, batch, pass->hidden);
     const cpu_tensor *sequence = gives_all && steps != 1 ? op_variable(op, x->dtype, &shape) : NULL;
     if (steps == 1)

@@ -169,7 +169,7 @@ static void plan_reduce(op_context *op) {
     unsigned axes = op_axes(op, "axes", x->shape.rank);
     bool converts = how->needs_floats && !tensor_is_float(x);
     const cpu_tensor *y = how->compute(op, converts ? op_cast(op, x, MIL_FP32) : x, axes);
-    if (!op_flag(op, "keep_dims", false))
+    if (!op_flag(op, "keep_dims"))
         y = op_shaped(op, y, shape_without(&x->shape, axes));
     op_result(op, op_cast(op, y, x->dtype));
 }
@@ -206,9 +206,8 @@ static void accumulate(const kernel_call *call) {
 
 static void plan_cumsum(op_context *op) {
     const cpu_tensor *x = op_input(op, "x");
-    accumulation how = {split_at(&x->shape, op_axis(op, "axis", 0, x->shape.rank)),
-                        tensor_is_float(x), op_flag(op, "exclusive", false),
-                        op_flag(op, "reverse", false)};
+    accumulation how = {split_at(&x->shape, op_axis(op, "axis", x->shape.rank)), tensor_is_float(x),
+                        op_flag(op, "exclusive"), op_flag(op, "reverse")};
     const cpu_tensor *out = op_tensor(op, x->dtype, &x->shape);
     op_add_step(op, &(op_step){accumulate, PARAMETERS(how), .inputs = {x}, .outputs = {out},
                                .tasks = how.split.outer * how.split.inner});
@@ -219,7 +218,7 @@ static void plan_l2_norm(op_context *op) {
     const cpu_tensor *x = op_floats(op, "x");
     op_require_rank(op, "x", x, 3, CPU_MAX_RANK);
     const cpu_tensor *squares = sum_square(op, x, 7U << (x->shape.rank - 3));
-    squares = op_apply_number(op, MAP_ADD, squares, op_number(op, "epsilon", 1e-6F));
+    squares = op_apply_number(op, MAP_ADD, squares, op_number(op, "epsilon"));
     op_result(op, op_apply(op, MAP_DIVIDE, x, op_apply(op, MAP_SQRT, squares, NULL)));
 }
 
@@ -238,11 +237,11 @@ static const cpu_tensor *channel_sums(op_context *op, const cpu_tensor *x, size_
 static void plan_local_response_norm(op_context *op) {
     const cpu_tensor *x = op_floats(op, "x");
     op_require_rank(op, "x", x, 3, CPU_MAX_RANK);
-    size_t size = op_positive(op, "size", 0);
+    size_t size = op_positive(op, "size");
     const cpu_tensor *y = channel_sums(op, op_apply(op, MAP_MULTIPLY, x, x), size);
-    y = op_apply_number(op, MAP_MULTIPLY, y, op_number(op, "alpha", 1e-4F) / (double)size);
-    y = op_apply_number(op, MAP_ADD, y, op_number(op, "k", 1));
-    y = op_apply_number(op, MAP_POWER, y, op_number(op, "beta", 0.75F));
+    y = op_apply_number(op, MAP_MULTIPLY, y, op_number(op, "alpha") / (double)size);
+    y = op_apply_number(op, MAP_ADD, y, op_number(op, "k"));
+    y = op_apply_number(op, MAP_POWER, y, op_number(op, "beta"));
     op_result(op, op_apply(op, MAP_DIVIDE, x, y));
 }
 

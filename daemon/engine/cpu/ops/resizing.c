@@ -100,7 +100,7 @@ static void resize_images(op_context *op, size_t height, size_t width, interpola
 }
 
 static size_t scaled_size(op_context *op, const char *name, const cpu_shape *shape, size_t axis) {
-    double scaled = (double)shape->dims[axis] * op_number(op, name, 1);
+    double scaled = (double)shape->dims[axis] * op_number(op, name);
     if (!(scaled >= 0 && scaled <= (double)CPU_MAX_ELEMENTS))
         op_invalid(op, "`%s` would give an axis of size %g", name, scaled);
     return op_rounded_size(op, axis, scaled, floor(scaled));
@@ -114,8 +114,8 @@ static void upsample(op_context *op, interpolation how) {
 }
 
 static void resize_to_target(op_context *op, interpolation how) {
-    size_t height = op_positive(op, "target_size_height", 1);
-    resize_images(op, height, op_positive(op, "target_size_width", 1), how);
+    size_t height = op_positive(op, "target_size_height");
+    resize_images(op, height, op_positive(op, "target_size_width"), how);
 }
 
 static void plan_upsample_nearest(op_context *op) {
@@ -123,8 +123,9 @@ static void plan_upsample_nearest(op_context *op) {
 }
 
 static void plan_upsample_bilinear(op_context *op) {
-    bool aligns = op_flag(op, "align_corners", true);
-    bool is_centred = op_flag(op, "half_pixel_centers", !aligns);
+    bool aligns = op_flag(op, "align_corners");
+    bool is_centred =
+        op_has(op, "half_pixel_centers") ? op_flag(op, "half_pixel_centers") : !aligns;
     if (aligns && is_centred)
         op_invalid(op, "`align_corners` and `half_pixel_centers` cannot both be true");
     grid_mode unaligned = is_centred ? GRID_UNALIGN_CORNERS : GRID_DEFAULT;

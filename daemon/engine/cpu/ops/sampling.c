@@ -122,7 +122,7 @@ static const cpu_tensor *in_pixels(op_context *op, const cpu_tensor *points, con
         return points;
     if (mode == FROM_MINUS_ONE)
         points = op_apply_number(op, MAP_MULTIPLY, op_apply_number(op, MAP_ADD, points, 1), 0.5);
-    bool aligns = op_flag(op, "align_corners", true);
+    bool aligns = op_flag(op, "align_corners");
     const cpu_tensor *spans =
         pair(op, (float)(x->shape.dims[3] - aligns), (float)(x->shape.dims[2] - aligns));
     points = op_apply(op, MAP_MULTIPLY, points, spans);
@@ -132,8 +132,8 @@ static const cpu_tensor *in_pixels(op_context *op, const cpu_tensor *points, con
 static void resample(op_context *op, const cpu_tensor *x, const cpu_tensor *points) {
     static const char *const edges[] = {"constant", "border", "reflection", "symmetric", NULL};
     static const char *const kinds[] = {"bilinear", "nearest", NULL};
-    sampler how = {(edge_rule)op_choice(op, "padding_mode", edges),
-                   op_number(op, "padding_value", 0), op_choice(op, "sampling_mode", kinds) == 1};
+    sampler how = {(edge_rule)op_choice(op, "padding_mode", edges), op_number(op, "padding_value"),
+                   op_choice(op, "sampling_mode", kinds) == 1};
     points = in_pixels(op, points, x);
     op_result(op, add_sampling(op, how, x, points, op_counting(op, x->shape.dims[0])));
 }
@@ -159,14 +159,14 @@ static const cpu_tensor *ramp(op_context *op, size_t size, size_t axis) {
 static void plan_affine(op_context *op) {
     const cpu_tensor *x = images(op);
     const cpu_tensor *matrix = op_cast(op, op_floats(op, "transform_matrix"), MIL_FP32);
-    if (!op_flag(op, "align_corners", true))
+    if (!op_flag(op, "align_corners"))
         op_unsupported(op, "`align_corners` is false");
     size_t count = matrix->count == 6 ? 1 : x->shape.dims[0];
     cpu_shape shape = SHAPE(op, count, 6);
     op_require_shape(op, "transform_matrix", matrix, &shape);
     matrix = op_shaped(op, matrix, SHAPE(op, count, 1, 1, 6));
-    size_t height = op_positive(op, "output_height", 0);
-    size_t width = op_positive(op, "output_width", 0);
+    size_t height = op_positive(op, "output_height");
+    size_t width = op_positive(op, "output_width");
     const cpu_tensor *ramps[] = {ramp(op, width, 2), ramp(op, height, 1)};
     const cpu_tensor *points = op_slice(op, matrix, 3, 2, 2, 3);
     for (size_t i = 0; i < 2; i++)
@@ -215,10 +215,10 @@ static const cpu_tensor *crop_boxes(op_context *op, const cpu_tensor *x, const c
     box_grid grid = {op_grid_mode(op), layout % 2 == 1, layout / 2 == 1};
     if (grid.mode == GRID_UNALIGN_CORNERS)
         op_unsupported(op, "Core ML's UNALIGN_CORNERS does not follow its description here");
-    bool is_normalised = op_flag(op, "normalized_coordinates", false);
+    bool is_normalised = op_flag(op, "normalized_coordinates");
     for (size_t axis = 0; axis < 2; axis++) {
-        grid.sizes[axis] = op_positive(op, axis ? "target_height" : "target_width", 1);
-        grid.scales[axis] = op_number(op, "spatial_scale", 1) *
+        grid.sizes[axis] = op_positive(op, axis ? "target_height" : "target_width");
+        grid.scales[axis] = op_number(op, "spatial_scale") *
                             (is_normalised ? (float)(x->shape.dims[3 - axis] - 1) : 1);
     }
     cpu_shape shape = SHAPE(op, boxes->shape.dims[0], grid.sizes[1], grid.sizes[0], 2);
@@ -226,7 +226,7 @@ static const cpu_tensor *crop_boxes(op_context *op, const cpu_tensor *x, const c
     op_add_step(op, &(op_step){lay_boxes, PARAMETERS(grid), .inputs = {boxes}, .outputs = {points},
                                .tasks = points->count / 2, .cost = 10 * points->count});
     sources = op_resolve(op, sources, x->shape.dims[0], "a box names an image that is not there");
-    sampler how = {op_opset(op) >= 16 ? EDGE_SHARP : EDGE_BORDER, op_number(op, "pad_value", 0)};
+    sampler how = {op_opset(op) >= 16 ? EDGE_SHARP : EDGE_BORDER, op_number(op, "pad_value")};
     return add_sampling(op, how, x, points, sources);
 }
 

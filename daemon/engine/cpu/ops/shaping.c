@@ -33,7 +33,7 @@ static size_t slice_bound(int64_t bound, size_t size) {
 static void plan_flatten2d(op_context *op) {
     const cpu_tensor *x = op_input(op, "x");
     const cpu_shape *shape = &x->shape;
-    size_t axis = slice_bound(op_integer(op, "axis", 1), shape->rank);
+    size_t axis = slice_bound(op_integer(op, "axis"), shape->rank);
     size_t rows = shape_span(shape, 0, axis);
     op_result(op, op_shaped(op, x, SHAPE(op, rows, shape_span(shape, axis, shape->rank))));
 }
@@ -102,9 +102,9 @@ static void plan_reverse(op_context *op) {
 
 static void plan_sliding_windows(op_context *op) {
     const cpu_tensor *x = op_input(op, "x");
-    size_t axis = op_axis(op, "axis", 0, x->shape.rank);
-    size_t size = op_positive(op, "size", 0);
-    size_t stride = op_positive(op, "stride", 1);
+    size_t axis = op_axis(op, "axis", x->shape.rank);
+    size_t size = op_positive(op, "size");
+    size_t stride = op_positive(op, "stride");
     axis_split split = split_at(&x->shape, axis);
     if (size > split.size)
         op_invalid(op, "`size` is %zu, but the axis has only %zu elements", size, split.size);

@@ -29,7 +29,7 @@ static void plan_to_pixels(op_context *op) {
     const block_layout *layout = op_detail(op);
     const cpu_tensor *x = image(op);
     const size_t *dims = x->shape.dims;
-    size_t side = op_positive(op, layout->argument, 0);
+    size_t side = op_positive(op, layout->argument);
     size_t channels = divide_axis(op, x, 1, side * side);
     cpu_shape joined = SHAPE(op, dims[0], channels, dims[2] * side, dims[3] * side);
     if (layout->is_channel_first)
@@ -46,7 +46,7 @@ static void plan_to_channels(op_context *op) {
     const block_layout *layout = op_detail(op);
     const cpu_tensor *x = image(op);
     const size_t *dims = x->shape.dims;
-    size_t side = op_positive(op, layout->argument, 0);
+    size_t side = op_positive(op, layout->argument);
     size_t height = divide_axis(op, x, 2, side);
     size_t width = divide_axis(op, x, 3, side);
     cpu_shape cut = SHAPE(op, dims[0], dims[1], height, side, width, side);

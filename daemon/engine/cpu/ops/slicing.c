@@ -84,12 +84,13 @@ static const cpu_tensor *bounds(op_context *op, const char *name, size_t rank) {
 static slice_rule read_rule(op_context *op, const cpu_shape *shape, bool is_by_size) {
     int64_t strides[CPU_MAX_RANK];
     int64_t masks[3][CPU_MAX_RANK];
-    op_integers_exactly(op, "stride", strides, shape->rank, 1);
-    op_integers_exactly(op, "begin_mask", masks[0], shape->rank, false);
-    op_integers_exactly(op, "end_mask", masks[1], shape->rank, false);
-    op_integers_exactly(op, "squeeze_mask", masks[2], shape->rank, false);
+    op_integers_exactly(op, "stride", strides, shape->rank);
+    op_integers_exactly(op, "begin_mask", masks[0], shape->rank);
+    op_integers_exactly(op, "end_mask", masks[1], shape->rank);
+    op_integers_exactly(op, "squeeze_mask", masks[2], shape->rank);
     slice_rule rule = {shape->rank, is_by_size};
     for (size_t axis = 0; axis < shape->rank; axis++) {
+        strides[axis] = is_by_size ? 1 : strides[axis];
         if (strides[axis] == 0 && !masks[2][axis])
             op_invalid(op, "`stride` cannot be 0");
         rule.axes[axis] = (axis_rule){(int64_t)shape->dims[axis], strides[axis], masks[0][axis],
@@ -248,11 +249,11 @@ static void plan_slice_update(op_context *op) {
 
 static void plan_split(op_context *op) {
     const cpu_tensor *x = op_input(op, "x");
-    size_t axis = op_axis(op, "axis", 0, x->shape.rank);
+    size_t axis = op_axis(op, "axis", x->shape.rank);
     size_t count = op_operation(op)->output_count;
     size_t *sizes = op_allocate(op, count, sizeof *sizes);
     bool has_sizes = op_has(op, "split_sizes");
-    if (op_positive(op, "num_splits", has_sizes ? (int64_t)count : 0) != count)
+    if ((!has_sizes || op_has(op, "num_splits")) && op_positive(op, "num_splits") != count)
         op_invalid(op, "`num_splits` differs from the %zu results declared", count);
     if (has_sizes)
         op_sizes(op, "split_sizes", sizes, count);

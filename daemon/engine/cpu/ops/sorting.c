@@ -81,9 +81,9 @@ static const cpu_tensor *as_index_type(op_context *op, const cpu_tensor *places,
 
 static void plan_extreme(op_context *op, bool is_least) {
     const cpu_tensor *x = op_input(op, "x");
-    size_t axis = op_axis(op, "axis", -1, x->shape.rank);
+    size_t axis = op_axis(op, "axis", x->shape.rank);
     const cpu_tensor *places = op_rank(op, x, axis, 1, is_least);
-    if (!op_flag(op, "keep_dims", false))
+    if (!op_flag(op, "keep_dims"))
         places = op_shaped(op, places, shape_without(&x->shape, 1U << axis));
     op_result(op, as_index_type(op, places, "output_dtype"));
 }
@@ -98,18 +98,18 @@ static void plan_argmin(op_context *op) {
 
 static void plan_argsort(op_context *op) {
     const cpu_tensor *x = op_input(op, "x");
-    size_t axis = op_axis(op, "axis", -1, x->shape.rank);
-    op_result(op, op_rank(op, x, axis, x->shape.dims[axis], op_flag(op, "ascending", false)));
+    size_t axis = op_axis(op, "axis", x->shape.rank);
+    op_result(op, op_rank(op, x, axis, x->shape.dims[axis], op_flag(op, "ascending")));
 }
 
 /* Without `sort` any order will do, so they are sorted all the same. */
 static void plan_topk(op_context *op) {
     const cpu_tensor *x = op_input(op, "x");
-    size_t axis = op_axis(op, "axis", -1, x->shape.rank);
-    size_t k = op_positive(op, "k", 1);
-    const cpu_tensor *places = op_rank(op, x, axis, k, op_flag(op, "ascending", false));
+    size_t axis = op_axis(op, "axis", x->shape.rank);
+    size_t k = op_positive(op, "k");
+    const cpu_tensor *places = op_rank(op, x, axis, k, op_flag(op, "ascending"));
     op_result(op, op_gather_along(op, x, places, axis));
-    if (op_flag(op, "return_indices", true))
+    if (op_flag(op, "return_indices"))
         op_result(op, as_index_type(op, places, "output_indices_dtype"));
 }
 

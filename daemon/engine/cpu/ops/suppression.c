@@ -76,9 +76,9 @@ static void plan_suppression(op_context *op) {
     const cpu_tensor *scores = turned(op, "scores", op_floats(op, "scores"));
     size_t images = scores->shape.dims[0];
     op_input(op, "iou_threshold");
-    suppression how = {
-        scores->shape.dims[1], op_positive(op, "max_boxes", 0), op_number(op, "iou_threshold", 0),
-        op_number(op, "score_threshold", -INFINITY), op_flag(op, "per_class_suppression", false)};
+    suppression how = {scores->shape.dims[1], op_positive(op, "max_boxes"),
+                       op_number(op, "iou_threshold"), op_number(op, "score_threshold"),
+                       op_flag(op, "per_class_suppression")};
     cpu_shape shape = SHAPE(op, images, how.boxes, 4);
     op_require_shape(op, "boxes", boxes, &shape);
     const cpu_tensor *classes = op_rank(op, scores, 2, 1, false);

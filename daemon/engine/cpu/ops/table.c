@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/engine/cpu/plan/graph.h"
+#include "daemon/mil/signatures.h"
 
 #define FAMILY(table) extern const op_row table[];
 #include "daemon/engine/cpu/ops/families.h"
@@ -35,7 +36,7 @@ static void sort_rows(void) {
         for (const op_row *row = families[i]; row->name; row++) {
             assert(row_count < MAX_ROWS);
             rows[row_count] = *row;
-            rows[row_count++].arguments = op_signature(row->name);
+            rows[row_count++].arguments = mil_signature(row->name);
         }
     }
     qsort(rows, row_count, sizeof *rows, compare_rows);

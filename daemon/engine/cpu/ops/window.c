@@ -28,11 +28,12 @@ static pad_type read_axes(op_context *op, size_t rank, const size_t *taps, windo
     int64_t strides[WINDOW_AXES];
     int64_t dilations[WINDOW_AXES];
     int64_t pads[2 * WINDOW_AXES] = {0};
-    op_integers_exactly(op, "strides", strides, rank, 1);
-    op_integers_exactly(op, "dilations", dilations, rank, 1);
+    op_integers_exactly(op, "strides", strides, rank);
+    op_integers_exactly(op, "dilations", dilations, rank);
     if (type == PAD_CUSTOM)
-        op_integers_exactly(op, "pad", pads, 2 * rank, 0);
+        op_integers_exactly(op, "pad", pads, 2 * rank);
     for (size_t i = 0; i < rank; i++) {
+        dilations[i] = op_has(op, "kernel_sizes") ? 1 : dilations[i]; /* Pools have none. */
         if (taps[i] < 1 || strides[i] < 1 || dilations[i] < 1)
             op_invalid(op, "kernel sizes, strides and dilations must be at least 1");
         if (pads[2 * i] < 0 || pads[2 * i + 1] < 0)
@@ -89,7 +90,7 @@ cpu_window op_window(op_context *op, const cpu_tensor *x, const size_t *taps, cp
     size_t rank = x->shape.rank - 2;
     window_axis axes[WINDOW_AXES];
     pad_type type = read_axes(op, rank, taps, axes);
-    bool rounds_up = op_flag(op, "ceil_mode", false);
+    bool rounds_up = op_flag(op, "ceil_mode");
     for (size_t i = 0; i < rank; i++) {
         axes[i].in = x->shape.dims[2 + i];
         if (type >= PAD_SAME && axes[i].in > 0) {
@@ -109,7 +110,7 @@ cpu_window op_transposed_window(op_context *op, const cpu_tensor *x, const size_
     window_axis axes[WINDOW_AXES];
     pad_type type = read_axes(op, rank, taps, axes);
     int64_t given[CPU_MAX_RANK];
-    op_integers_exactly(op, "output_shape", given, x->shape.rank, 0);
+    op_integers_exactly(op, "output_shape", given, x->shape.rank);
     for (size_t i = 0; i < rank; i++) {
         window_axis *axis = &axes[i];
         axis->out = x->shape.dims[2 + i];

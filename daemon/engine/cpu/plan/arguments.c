@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "daemon/engine/cpu/plan/graph.h"
+#include "daemon/mil/signatures.h"
 
 /* In nanoseconds and words alike, for all that a function's plan needs computed. */
 #define FOLDING_BUDGET (UINT64_C(1) << 24)
@@ -111,40 +112,52 @@ size_t op_integers(op_context *op, const char *name, int64_t *out, size_t capaci
     return x->count;
 }
 
-void op_integers_exactly(op_context *op, const char *name, int64_t *out, size_t count,
-                         int64_t fallback) {
-    for (size_t i = 0; i < count; i++)
-        out[i] = fallback;
+/* For an argument that is absent. Ops share plan functions, so this one may have no such thing. */
+static mil_parameter default_of(op_context *op, const char *name) {
+    mil_parameter parameter = {0};
+    if (mil_find_parameter(op->row->arguments, name, &parameter) && !*parameter.fallback)
+        op_invalid(op, "the argument `%s` is missing", name);
+    return parameter;
+}
+
+double op_default(op_context *op, const char *name) {
+    mil_parameter parameter = default_of(op, name);
+    return mil_default_number(&parameter);
+}
+
+void op_integers_exactly(op_context *op, const char *name, int64_t *out, size_t count) {
     const cpu_tensor *x = op_optional(op, name);
     if (x && x->count != count)
         op_invalid(op, "`%s` has %zu elements, but needs %zu", name, x->count, count);
     if (x)
         op_integers(op, name, out, count);
+    for (size_t i = 0; !x && i < count; i++)
+        out[i] = (int64_t)op_default(op, name);
 }
 
-int64_t op_integer(op_context *op, const char *name, int64_t fallback) {
+int64_t op_integer(op_context *op, const char *name) {
     int64_t integer;
-    op_integers_exactly(op, name, &integer, 1, fallback);
+    op_integers_exactly(op, name, &integer, 1);
     return integer;
 }
 
-bool op_flag(op_context *op, const char *name, bool fallback) {
-    return op_integer(op, name, fallback) != 0;
+bool op_flag(op_context *op, const char *name) {
+    return op_integer(op, name) != 0;
 }
 
-float op_number(op_context *op, const char *name, float fallback) {
+float op_number(op_context *op, const char *name) {
     const cpu_tensor *x = op_optional(op, name);
     if (!x)
-        return fallback;
+        return (float)op_default(op, name);
     if (x->count != 1)
         op_invalid(op, "`%s` has %zu elements, but needs 1", name, x->count);
     cpu_word word = *op_constant(op, name, x);
     return tensor_is_float(x) ? word.number : (float)word.integer;
 }
 
-const char *op_string(op_context *op, const char *name, const char *fallback) {
+const char *op_string(op_context *op, const char *name) {
     if (!op_has(op, name))
-        return fallback;
+        return arena_format(&op->graph->arena, "%s", default_of(op, name).fallback);
     const char *text = mil_value_string(mil_constant_operand(op->operation, name));
     if (!text)
         op_invalid(op, "`%s` must be a constant string", name);
@@ -152,7 +165,7 @@ const char *op_string(op_context *op, const char *name, const char *fallback) {
 }
 
 size_t op_choice(op_context *op, const char *name, const char *const *choices) {
-    const char *text = op_string(op, name, choices[0]);
+    const char *text = op_string(op, name);
     char listed[ERROR_MESSAGE_SIZE] = "";
     for (size_t i = 0; choices[i]; i++) {
         if (strcasecmp(text, choices[i]) == 0)
@@ -169,8 +182,8 @@ size_t op_wrap_axis(op_context *op, const char *name, int64_t axis, size_t rank)
     return (size_t)(axis < 0 ? axis + (int64_t)rank : axis);
 }
 
-size_t op_axis(op_context *op, const char *name, int64_t fallback, size_t rank) {
-    return op_wrap_axis(op, name, op_integer(op, name, fallback), rank);
+size_t op_axis(op_context *op, const char *name, size_t rank) {
+    return op_wrap_axis(op, name, op_integer(op, name), rank);
 }
 
 unsigned op_axes(op_context *op, const char *name, size_t rank) {

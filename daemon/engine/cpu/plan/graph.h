@@ -170,7 +170,3 @@ size_t graph_place(cpu_graph *graph);
 
 /* ops/table.c */
 const op_row *op_find_row(const char *name);
-
-/* ops/signatures.c. The names of an op's arguments, with spaces between. */
-const char *op_signature(const char *name);
-bool list_has_word(const char *list, const char *word);

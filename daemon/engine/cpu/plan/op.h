@@ -73,27 +73,28 @@ bool tensor_is_float(const cpu_tensor *x);
 bool tensor_is_constant(const cpu_tensor *x);
 
 /* Arguments that decide the plan. Each is computed now, and is unsupported unless it is constant.
- * One that is absent gives `fallback`. */
+ * One that is absent has its default from mil/signatures.c, and is missing if it has none. One that
+ * this op never has reads as 0. */
 
+double op_default(op_context *op, const char *name);
 const cpu_word *op_constant(op_context *op, const char *name, const cpu_tensor *x);
-int64_t op_integer(op_context *op, const char *name, int64_t fallback);
-float op_number(op_context *op, const char *name, float fallback);
-bool op_flag(op_context *op, const char *name, bool fallback);
-const char *op_string(op_context *op, const char *name, const char *fallback);
+int64_t op_integer(op_context *op, const char *name);
+float op_number(op_context *op, const char *name);
+bool op_flag(op_context *op, const char *name);
+const char *op_string(op_context *op, const char *name);
 
-/* The string's index in `choices`, which ends with NULL. If it is absent, 0. */
+/* The string's index in `choices`, which ends with NULL. */
 size_t op_choice(op_context *op, const char *name, const char *const *choices);
 
 /* Reads up to `capacity` integers or bools, each in the range of int32_t, and returns how many. */
 size_t op_integers(op_context *op, const char *name, int64_t *out, size_t capacity);
 
-/* Reads exactly `count` of them; all are `fallback` if the argument is absent. */
-void op_integers_exactly(op_context *op, const char *name, int64_t *out, size_t count,
-                         int64_t fallback);
+/* Reads exactly `count` of them. */
+void op_integers_exactly(op_context *op, const char *name, int64_t *out, size_t count);
 
 /* An axis of a tensor of that rank, from one that may count from the end. */
 size_t op_wrap_axis(op_context *op, const char *name, int64_t axis, size_t rank);
-size_t op_axis(op_context *op, const char *name, int64_t fallback, size_t rank);
+size_t op_axis(op_context *op, const char *name, size_t rank);
 
 /* A list of distinct axes, as a mask with bit 0 for axis 0. If it is absent, all of them. */
 unsigned op_axes(op_context *op, const char *name, size_t rank);

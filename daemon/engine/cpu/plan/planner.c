@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/engine/cpu/plan/graph.h"
+#include "daemon/mil/signatures.h"
 
 _Noreturn void op_escape(op_context *op, op_outcome outcome) {
     longjmp(op->escape, (int)outcome);
@@ -104,8 +105,10 @@ static void plan_operation(op_context *op, size_t unused) {
     }
     for (size_t i = 0; i < op->operation->argument_count; i++) {
         const char *name = op->operation->arguments[i].name;
-        if (!list_has_word(op->row->arguments, name))
-            op_unsupported(op, "it knows no argument `%s`, only: %s", name, op->row->arguments);
+        char names[ERROR_MESSAGE_SIZE];
+        if (!mil_find_parameter(op->row->arguments, name, &(mil_parameter){0}))
+            op_unsupported(op, "it knows no argument `%s`, only: %s", name,
+                           mil_signature_names(op->row->arguments, names, sizeof names));
     }
     graph_mark before = {op->graph->arena, op->graph->newest_storage};
     op->key = hash_operation(op);
@@ -164,6 +167,8 @@ static bool plan_part(cpu_graph *graph, mil_operation *operation, planning *plan
                       error_info *error) {
     op_context op = {.graph = graph, .operation = operation, .key = index, .error = error};
     op_outcome outcome = attempt(&op, plan, index);
+    if (operation)
+        operation->is_checked = outcome == OP_PLANNED;
     if (outcome == OP_PLANNED || outcome == OP_FAILED)
         return outcome == OP_PLANNED;
     if (!graph->on_refusal)
