@@ -3,7 +3,7 @@
 
 #include "daemon/engine/cpu/program.h"
 #include "daemon/import/passes/normalise.h"
-#include "daemon/mil/parse.h"
+#include "daemon/mil/text/parse.h"
 #include "daemon/os/memory.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "daemon/import/import.h"
-#include "daemon/mil/parse.h"
+#include "daemon/mil/text/parse.h"
 #include "daemon/mil/weights.h"
 #include "daemon/os/files.h"
 #include "tests/fuzz/model_file.h"

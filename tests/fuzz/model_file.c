@@ -7,8 +7,8 @@
 
 #include "daemon/import/check/report.h"
 #include "daemon/import/read/scan.h"
-#include "daemon/mil/parse.h"
-#include "daemon/mil/print.h"
+#include "daemon/mil/text/parse.h"
+#include "daemon/mil/text/print.h"
 #include "daemon/os/files.h"
 #include "daemon/os/memory.h"
 #include "proto/base/text.h"

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/mil/parse.h"
-#include "daemon/mil/print.h"
+#include "daemon/mil/text/parse.h"
+#include "daemon/mil/text/print.h"
 #include "daemon/mil/weights.h"
 #include "tests/standin/flaws.h"
 #include "tests/standin/refusals.h"

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "daemon/mil/parse.h"
+#include "daemon/mil/text/parse.h"
 #include "daemon/os/memory.h"
 #include "proto/system/clock.h"
 #include "tests/standin/arithmetic.h"

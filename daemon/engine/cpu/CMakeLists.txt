@@ -6,7 +6,7 @@ else()
 endif()
 set(avx2_options -mavx2 -mfma -mf16c)
 
-file(GLOB ops CONFIGURE_DEPENDS ops/*.c)
+file(GLOB_RECURSE ops CONFIGURE_DEPENDS ops/*.c)
 file(GLOB plan CONFIGURE_DEPENDS plan/*.c)
 file(GLOB vector_kernels CONFIGURE_DEPENDS kernels/vector_*.c)
 add_library(cpu_engine STATIC ${ops} ${plan}

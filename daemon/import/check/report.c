@@ -5,7 +5,7 @@
 #include "daemon/import/read/source.h"
 #include "daemon/import/write/variant.h"
 #include "daemon/import/write/weight_plan.h"
-#include "daemon/mil/print.h"
+#include "daemon/mil/text/print.h"
 #include "daemon/mil/weights.h"
 
 enum {

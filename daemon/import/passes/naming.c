@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "daemon/mil/lexer.h"
 #include "daemon/mil/mil.h"
+#include "daemon/mil/text/lexer.h"
 
 enum {
     LONGEST_STEM = MIL_MAX_NAME_BYTES - 64

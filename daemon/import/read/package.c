@@ -7,7 +7,7 @@
 
 #include "daemon/import/read/decode.h"
 #include "daemon/import/read/package_reader.h"
-#include "daemon/mil/lexer.h"
+#include "daemon/mil/text/lexer.h"
 #include "proto/base/text.h"
 
 enum {

@@ -4,9 +4,9 @@
 
 #include "daemon/import/read/package.h"
 #include "daemon/mil/build.h"
-#include "daemon/mil/lexer.h"
 #include "daemon/mil/mapping.h"
-#include "daemon/mil/parse.h"
+#include "daemon/mil/text/lexer.h"
+#include "daemon/mil/text/parse.h"
 #include "proto/base/model_files.h"
 
 static bool starts_with(const mil_mapping *file, const char *start) {

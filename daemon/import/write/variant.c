@@ -7,7 +7,7 @@
 #include "daemon/import/write/describe.h"
 #include "daemon/import/write/programs.h"
 #include "daemon/import/write/weight_plan.h"
-#include "daemon/mil/print.h"
+#include "daemon/mil/text/print.h"
 #include "daemon/os/files.h"
 
 typedef struct {

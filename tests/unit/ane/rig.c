@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/mil/parse.h"
+#include "daemon/mil/text/parse.h"
 #include "daemon/os/files.h"
 #include "daemon/os/memory.h"
 #include "import.pb-c.h"

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/mil/parse.h"
+#include "daemon/mil/text/parse.h"
 #include "daemon/os/memory.h"
 #include "proto/base/half.h"
 

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/mil/parse.h"
-#include "daemon/mil/print.h"
+#include "daemon/mil/text/parse.h"
+#include "daemon/mil/text/print.h"
 #include "daemon/os/files.h"
 #include "daemon/os/memory.h"
 #include "tests/unit/unit.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/mil/parse.h"
+#include "daemon/mil/text/parse.h"
 #include "daemon/mil/weights.h"
 #include "daemon/os/files.h"
 #include "daemon/os/memory.h"

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "daemon/mil/build.h"
-#include "daemon/mil/parse.h"
-#include "daemon/mil/print.h"
+#include "daemon/mil/text/parse.h"
+#include "daemon/mil/text/print.h"
 #include "daemon/os/memory.h"
 
 #define WEIGHT_PREFIX "fixed_"

@@ -7,7 +7,7 @@
 #include "daemon/engine/cpu/kernels/platform.h"
 #include "daemon/engine/cpu/run/constants.h"
 #include "daemon/engine/cpu/run/pool.h"
-#include "daemon/mil/parse.h"
+#include "daemon/mil/text/parse.h"
 #include "daemon/mil/weights.h"
 #include "daemon/os/files.h"
 #include "daemon/os/memory.h"

@@ -1,4 +1,4 @@
-#include "daemon/mil/parser.h"
+#include "daemon/mil/text/parser.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/mil/lexer.h"
+#include "daemon/mil/text/lexer.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The grammar of values. A literal's type drives its reading, which also bounds its nesting. */
 #include <string.h>
 
-#include "daemon/mil/parser.h"
+#include "daemon/mil/text/parser.h"
 
 typedef struct {
     const type_tree *tree;

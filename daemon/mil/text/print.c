@@ -1,4 +1,4 @@
-#include "daemon/mil/print.h"
+#include "daemon/mil/text/print.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,7 +2,7 @@
  * to 16 or 36 points, at each of which the convolution is one matrix product over the channels.
  * That is 4/9 or 1/4 of the multiplications, for 16/9 or 4 times the weights. */
 #include "daemon/engine/cpu/kernels/gemm.h"
-#include "daemon/engine/cpu/ops/window.h"
+#include "daemon/engine/cpu/ops/images/window.h"
 
 enum {
     BAND_PIXELS = 1024, /* In one task of a transform, so that they stay in the cache. */

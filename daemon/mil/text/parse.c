@@ -1,10 +1,10 @@
 /* The grammar of programs, functions and statements. */
-#include "daemon/mil/parse.h"
+#include "daemon/mil/text/parse.h"
 
 #include <string.h>
 
 #include "daemon/mil/mapping.h"
-#include "daemon/mil/parser.h"
+#include "daemon/mil/text/parser.h"
 #include "proto/base/model_files.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

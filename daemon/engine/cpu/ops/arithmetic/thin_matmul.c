@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "daemon/engine/cpu/kernels/vector.h"
-#include "daemon/engine/cpu/ops/matrices.h"
+#include "daemon/engine/cpu/ops/arithmetic/matrices.h"
 #include "proto/base/half.h"
 
 enum {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/mil/build.h"
-#include "daemon/mil/lexer.h"
 #include "daemon/mil/scope.h"
+#include "daemon/mil/text/lexer.h"
 
 typedef struct {
     mil_lexer lexer;

@@ -1,5 +1,5 @@
 /* Pools. */
-#include "daemon/engine/cpu/ops/window.h"
+#include "daemon/engine/cpu/ops/images/window.h"
 
 static const cpu_tensor *pool(op_context *op, const cpu_tensor *x, window_combination how,
                               cpu_window *window) {

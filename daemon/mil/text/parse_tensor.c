@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/mil/parser.h"
+#include "daemon/mil/text/parser.h"
 
 enum {
     NUMBER_SIZE = 400 /* "%f" writes the largest double in 316 characters. */

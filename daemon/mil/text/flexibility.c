@@ -1,7 +1,7 @@
 /* Reads a function's FlexibleShapeInformation: a tuple of (tag, dict) tuples. */
 #include <string.h>
 
-#include "daemon/mil/parser.h"
+#include "daemon/mil/text/parser.h"
 
 /* Takes one entry of a dict that goes by input name. */
 typedef bool entry_reader(mil_parser *parser, const mil_value *entry, size_t rank,

@@ -1,5 +1,5 @@
 /* The grammar of types. */
-#include "daemon/mil/parser.h"
+#include "daemon/mil/text/parser.h"
 
 static bool parse_nested_type(mil_parser *parser, size_t depth, type_tree *out);
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "daemon/engine/cpu/ops/compose.h"
-#include "daemon/engine/cpu/ops/grid.h"
+#include "daemon/engine/cpu/ops/images/grid.h"
 
 typedef enum {
     EDGE_CONSTANT,

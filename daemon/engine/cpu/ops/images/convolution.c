@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "daemon/engine/cpu/kernels/gemm.h"
-#include "daemon/engine/cpu/ops/window.h"
+#include "daemon/engine/cpu/ops/images/window.h"
 
 enum {
     MAX_DEPTHWISE_MULTIPLIER = 4,

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "daemon/engine/cpu/ops/compose.h"
-#include "daemon/engine/cpu/ops/grid.h"
+#include "daemon/engine/cpu/ops/images/grid.h"
 
 grid_mode op_grid_mode(op_context *op) {
     static const char *const modes[] = {"DEFAULT",        "STRICT_ALIGN_CORNERS", "ALIGN_CORNERS",

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "daemon/engine/cpu/kernels/vector.h"
-#include "daemon/engine/cpu/ops/matrices.h"
+#include "daemon/engine/cpu/ops/arithmetic/matrices.h"
 
 enum {
     /* Each block packs the keys and values again, so it should not be short. */

@@ -1,7 +1,7 @@
 /* Matrix products. */
 #include <string.h>
 
-#include "daemon/engine/cpu/ops/matrices.h"
+#include "daemon/engine/cpu/ops/arithmetic/matrices.h"
 
 enum {
     LEAST_TURNED_ASPECT = 8 /* Rows for each column. */

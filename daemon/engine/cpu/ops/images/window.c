@@ -1,4 +1,4 @@
-#include "daemon/engine/cpu/ops/window.h"
+#include "daemon/engine/cpu/ops/images/window.h"
 
 #include <math.h>
 #include <string.h>
