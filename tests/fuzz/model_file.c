@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/import/check/report.h"
-#include "daemon/import/read/scan.h"
+#include "daemon/import/scan.h"
 #include "daemon/mil/text/parse.h"
 #include "daemon/mil/text/print.h"
 #include "daemon/os/files.h"

@@ -1,4 +1,4 @@
-#include "daemon/import/read/scan.h"
+#include "daemon/import/scan.h"
 
 #include <stdlib.h>
 #include <string.h>
