@@ -44,9 +44,9 @@ def programs() -> Iterator[bytes]:
 
 def elementwise_programs() -> Iterator[bytes]:
     """Their unit tests are generated, so these come from the table of ops' arguments."""
-    table = (TESTS.parent / "daemon/engine/cpu/ops/signatures.c").read_text()
+    table = (TESTS.parent / "daemon/mil/signatures.c").read_text()
     for operations, arguments in re.findall(r"\{" + C_STRINGS + r",\s*" + C_STRINGS, table):
-        names = join_strings(arguments).split()
+        names = re.sub(r"[=?@]\S*", "", join_strings(arguments)).split()
         if not set(names) <= {"x", "y", "alpha", "beta", "epsilon"}:
             continue
         call = ", ".join(f"{name} = {'x' if name in 'xy' else 'fp32(0.5)'}" for name in names)
