@@ -20,6 +20,7 @@ typedef struct {
     /* From the clients. */
     _Atomic int64_t checked_evals; /* That succeeded, and whose answers were compared. */
     _Atomic int64_t sessions;
+    _Atomic int64_t split_loads;
     _Atomic int64_t evals[LEDGER_STATUSES];
     _Atomic int64_t loads[LEDGER_STATUSES];
 } ledger;

@@ -15,6 +15,7 @@ class Ledger(ctypes.Structure):
         ("mishaps", ctypes.c_int64),
         ("checked_evals", ctypes.c_int64),
         ("sessions", ctypes.c_int64),
+        ("split_loads", ctypes.c_int64),
         ("evals", ctypes.c_int64 * STATUSES),
         ("loads", ctypes.c_int64 * STATUSES),
     )

@@ -7,11 +7,19 @@
 #define KERNEL "tensor<fp16, [8, 8, 1, 1]>"
 #define WEIGHT_FILE "weights/turn.bin"
 
-/* It changes no whole number, but the ANE cannot do it. */
-#define THROUGH_INTEGERS                                                                           \
-    "    tensor<int32, [1, 8, 1, 32]> whole = cast(x = sum, dtype = string(\"int32\"));\n"         \
-    "    tensor<int32, [1, 8, 1, 32]> same = floor_div(x = whole, y = int32(1));\n"                \
-    "    " TENSOR " y = cast(x = same, dtype = string(\"fp16\"));\n"
+/* None of this changes a whole number. Adding zeros is enough work to be worth a part on the ANE,
+ * and the ANE cannot do the rest. */
+static const char idle_work[] =
+    "    tensor<fp16, [1024, 8, 1, 1]> up = fill(shape = tensor<int32, [4]>([1024, 8, 1, 1]), "
+    "value = fp16(0));\n"
+    "    tensor<fp16, [8, 1024, 1, 1]> down = fill(shape = tensor<int32, [4]>([8, 1024, 1, 1]), "
+    "value = fp16(0));\n"
+    "    tensor<fp16, [1, 1024, 1, 32]> wide = conv(x = x, weight = up);\n"
+    "    tensor<fp16, [1, 8, 1, 32]> zero = conv(x = wide, weight = down);\n"
+    "    tensor<fp16, [1, 8, 1, 32]> total = add(x = sum, y = zero);\n"
+    "    tensor<int32, [1, 8, 1, 32]> whole = cast(x = total, dtype = string(\"int32\"));\n"
+    "    tensor<int32, [1, 8, 1, 32]> same = floor_div(x = whole, y = int32(1));\n"
+    "    tensor<fp16, [1, 8, 1, 32]> y = cast(x = same, dtype = string(\"fp16\"));\n";
 
 enum {
     FLOAT16_ONE = 0x3c00,
@@ -41,7 +49,7 @@ aneb_status recipe_write(recipe *out, effect change, unsigned edition) {
              "    " TENSOR " turned_%u = conv(x = x, weight = w);\n"
              "    " TENSOR " %s = add(x = turned_%u, y = fp16(%u));\n%s  } -> (y);\n}\n",
              (unsigned)offset, edition, is_split ? "sum" : "y", edition, change.amount,
-             is_split ? THROUGH_INTEGERS : "");
+             is_split ? idle_work : "");
     size_t bytes;
     const void *weights = aneb_weights_data(out->weights, &bytes);
     status = aneb_source_from_memory(ANEB_FORMAT_MIL, out->text, strlen(out->text), "recipe",

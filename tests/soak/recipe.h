@@ -10,7 +10,7 @@ enum {
     RECIPE_CHANNELS = 8,
     RECIPE_WIDTH = 32,
     RECIPE_ELEMENTS = RECIPE_CHANNELS * RECIPE_WIDTH,
-    RECIPE_TEXT_SIZE = 1024,
+    RECIPE_TEXT_SIZE = 2048,
 };
 
 /* Effects add up, in any order. */

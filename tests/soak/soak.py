@@ -137,6 +137,7 @@ class Soak:
 
     def tidy_after_deletion(self):
         """Apple collects copies whose source has gone. A new worker makes its self-test's again."""
+        wait_until(lambda: not rig.stray_files(self.daemon))
         self.standin.drop_cache()
         for pid in self.worker_pids().values():
             os.kill(pid, signal.SIGKILL)
@@ -274,13 +275,14 @@ class Soak:
             print(f"Round {number}: {evals} evals checked, {seconds:.0f} s", flush=True)
         self.report()
         self.check_memory()
+        assert self.ledger.split_loads > 0, "no model was split"
 
     def report(self):
         self.counts["evictions"] += self.daemon.status()["cache"]["evictions"]
         print("Events:", {name: count for name, count in self.counts.items() if name})
         print("Sessions:", self.ledger.sessions)
         print("Evals:", by_status(self.ledger.evals))
-        print("Loads:", by_status(self.ledger.loads))
+        print("Loads:", by_status(self.ledger.loads), f"of which {self.ledger.split_loads} split")
         print("Stand-in:", {call: self.standin[f"{call}_faults"] for call, _ in FATAL_FAULTS})
         print("Held at rest, every round:", self.holdings)
 

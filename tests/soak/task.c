@@ -49,6 +49,7 @@ static bool load_step(task *work, size_t step) {
     if (!survived(status, work->device, "aneb_load_source"))
         return false;
     work->device = aneb_model_get_info(work->models[step])->device;
+    self.books->split_loads += aneb_model_get_info(work->models[step])->part_count > 1;
     work->change.turn += change.turn;
     work->change.amount += change.amount;
     if (one_in(4))
