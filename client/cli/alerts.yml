@@ -41,6 +41,12 @@ groups:
         annotations:
           summary: "A program crashes or hangs a device on {{ $labels.instance }}. See `aneb cache ls`."
 
+      - alert: AnebWrongNumbers
+        expr: aneb_cache_wrong_numbers_programs > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The ANE gives wrong numbers for a program on {{ $labels.instance }}. See `aneb cache ls`."
+
       - alert: AnebEvalsFailing
         expr: rate(aneb_eval_errors_total[5m]) > 0.01 * rate(aneb_evals_total[5m])
         for: 10m

@@ -217,7 +217,10 @@ enum {
     ANEB_LOAD_OPTIMIZE = 1, /* Rewrite matmul and linear with constant weights as convolutions. */
     /* If Apple refuses an op unexpectedly, wait until the daemon has found it and split the model
      * around it. Otherwise ANEB_DEVICE_AUTO gives the CPU meanwhile. */
-    ANEB_LOAD_WAIT_FOR_SPLIT = 2
+    ANEB_LOAD_WAIT_FOR_SPLIT = 2,
+    /* If the ANE gave wrong numbers for the model, use it all the same, and have the daemon check
+     * the next eval against the CPU again. That result replaces the verdict. */
+    ANEB_LOAD_RECHECK = 4
 };
 
 typedef enum {

@@ -63,6 +63,7 @@ static const setting table[] = {
     {"idle-exit", &settings.idle_exit, SECONDS, "0", "exit when unused this long; 0: never", 0, 0},
     {"private-surfaces", &settings.private_surfaces, SWITCH, "0", "forbid global IOSurfaces", 0, 1},
     {"ane-in-memory", &settings.ane_in_memory, SWITCH, "0", "use the ANE's in-memory path", 0, 1},
+    {"no-second-opinion", &settings.no_second_opinion, SWITCH, "0", "never check the ANE on the CPU", 0, 1},
     {"cache-bytes", &settings.cache_bytes, BYTES, "20G", "evict above this size", 0, 0},
     {"cache-programs", &settings.cache_programs, COUNT, "4096", "evict above this many", 0, 0},
     {"disk-floor", &settings.disk_floor, BYTES, "256M", "evict to keep this much disk free", 0, 0},

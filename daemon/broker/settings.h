@@ -17,6 +17,7 @@ typedef struct {
     int64_t idle_exit;
     int64_t private_surfaces;
     int64_t ane_in_memory;
+    int64_t no_second_opinion;
     int64_t cache_bytes;
     int64_t cache_programs;
     int64_t disk_floor;

@@ -22,6 +22,8 @@ bool cache_count(cache *store, cache_totals *out) {
         index,
         "SELECT count(DISTINCT substr(variant, 1, 64)) FROM verdicts WHERE state = 'quarantined'",
         "");
+    out->miscomputed = database_number(
+        index, "SELECT count(DISTINCT substr(variant, 1, 64)) FROM opinions WHERE wrong != ''", "");
     error_info error;
     return database_check(index, &error);
 }

@@ -40,6 +40,7 @@ typedef struct {
     int64_t programs;
     int64_t bytes;
     int64_t quarantined;
+    int64_t miscomputed; /* Programs for which the ANE gives wrong numbers. */
 } cache_totals;
 
 /* Writes "<cache>/<area>/<name>" and returns it. Safe on any thread. */

@@ -10,10 +10,13 @@
 
 static json_t *list_verdicts(database *index, const char *id) {
     json_t *verdicts = json_array();
-    sqlite3_stmt *row = database_query(index,
-                                       "SELECT device, state, message FROM verdicts JOIN variants "
-                                       "ON key = variant WHERE program = ?",
-                                       "t", id);
+    sqlite3_stmt *row =
+        database_query(index,
+                       "SELECT device, state, message FROM verdicts JOIN variants "
+                       "ON key = variant WHERE program = ?1 "
+                       "UNION ALL SELECT 'ane', 'wrong_numbers', wrong FROM opinions JOIN variants "
+                       "ON key = variant WHERE program = ?1 AND wrong != ''",
+                       "t", id);
     while (database_row(index, row)) {
         json_array_append_new(verdicts, json_pack("{ss ss so}", "device", database_text(row, 0),
                                                   "state", database_text(row, 1), "message",

@@ -27,6 +27,10 @@ static const char *const migrations[] = {
 
     "CREATE TABLE op_verdicts (platform TEXT NOT NULL, kind TEXT NOT NULL, program TEXT NOT NULL,"
     "  verdict TEXT NOT NULL, PRIMARY KEY (platform, kind, program)) WITHOUT ROWID;"
+    "CREATE TABLE opinions (variant TEXT NOT NULL REFERENCES variants ON DELETE CASCADE,"
+    "  function TEXT NOT NULL, platform TEXT NOT NULL, wrong TEXT NOT NULL,"
+    "  PRIMARY KEY (variant, function)) WITHOUT ROWID;"
+    "CREATE INDEX wrong_opinions ON opinions (variant) WHERE wrong != '';"
     /* Sizes are now those on disk. A row with 0 is measured when the cache opens. */
     "ALTER TABLE programs ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;"
     "UPDATE variants SET bytes = 0;"

@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "daemon/cache/opinions.h"
 #include "daemon/os/log.h"
 
 #define ANE_FOLDER "ane"
@@ -188,6 +189,7 @@ void cache_drop_lapsed_verdicts(cache *store, const char *device, const char *pl
 }
 
 void cache_clear_verdicts(cache *store, const char *program_id) {
+    cache_drop_wrong_opinions(store, program_id);
     database_run(
         &store->index,
         "DELETE FROM verdicts WHERE variant IN (SELECT key FROM variants WHERE program = ?)", "t",

@@ -1,5 +1,6 @@
 add_library(engine STATIC staging.c variant.c)
 target_link_libraries(engine PUBLIC os import_messages)
 
-add_library(split_engine STATIC buffer.c split/binding.c split/engine.c split/wiring.c)
-target_link_libraries(split_engine PUBLIC engine iosurface)
+aneb_sources(sources opinion split)
+add_library(split_engine STATIC buffer.c ${sources})
+target_link_libraries(split_engine PUBLIC cpu_engine engine iosurface)

@@ -51,6 +51,7 @@ typedef struct {
     /* Asked between ops, after every 50 µs or so of work. NULL never pauses. */
     bool (*should_pause)(void *context);
     void *context;
+    struct engine_sample *sample; /* If not NULL, the split engine fills it. */
 
     size_t part;      /* The one that the next stretch belongs to. */
     bool is_paused;   /* In the middle of that part. */

@@ -7,6 +7,7 @@
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
 #include "daemon/worker/evals/lane.h"
+#include "daemon/worker/evals/opinions.h"
 #include "daemon/worker/meter.h"
 #include "daemon/worker/programs/loader.h"
 #include "daemon/worker/state/interface.h"
@@ -42,6 +43,9 @@ static void carry_out(const Aneb__Command *command, int *descriptors) {
         break;
     case ANEB__COMMAND__BODY_WARM:
         program_warm(command->id, command->warm);
+        break;
+    case ANEB__COMMAND__BODY_EXAMINE:
+        opinions_examine(command->id, command->examine);
         break;
     case ANEB__COMMAND__BODY_PURGE:
         loader_purge(command->id, command->purge);

@@ -14,6 +14,7 @@
 #include "daemon/os/process.h"
 #include "daemon/worker/control.h"
 #include "daemon/worker/evals/dispatch.h"
+#include "daemon/worker/evals/opinions.h"
 #include "daemon/worker/programs/compiler.h"
 #include "daemon/worker/programs/loader.h"
 #include "daemon/worker/state/interface.h"
@@ -73,6 +74,8 @@ static bool start(const engine_options *options, error_info *error) {
     report_crashes();
     loader_start();
     compiler_start();
+    if (worker.device.has_cpu_parts)
+        opinions_start();
     return poller_create(&worker.doorbells, error) && dispatch_start(error);
 }
 

@@ -29,16 +29,30 @@ def adder(amount=1, output="y", shape=SHAPE):
     return {"model.mil": text(f"{tensor(shape)} x", [statement], output).encode()}
 
 
+def kernel_of(weights):
+    """The statement that makes them w, for a 1x1 convolution, from the file weights/w.bin."""
+    kernel = tensor((*weights.shape, 1, 1))
+    blob = 'BLOBFILE(path = string("@model_path/weights/w.bin"), offset = uint64(64))'
+    return f"{kernel} w = const()[val = {kernel}({blob})]"
+
+
 def mixer(weights, width=32):
     """y = weights @ x, as a 1x1 convolution whose weights are in a file."""
     rows, columns = weights.shape
-    kernel = tensor((rows, columns, 1, 1))
-    blob = 'BLOBFILE(path = string("@model_path/weights/w.bin"), offset = uint64(64))'
-    statements = [
-        f"{kernel} w = const()[val = {kernel}({blob})]",
-        f"{tensor((1, rows, 1, width))} y = conv(x = x, weight = w)",
-    ]
+    statements = [kernel_of(weights), f"{tensor((1, rows, 1, width))} y = conv(x = x, weight = w)"]
     source = text(f"{tensor((1, columns, 1, width))} x", statements, "y")
+    return {"model.mil": source.encode(), "weights/w.bin": weight_file(weights)}
+
+
+def sandwich(weights, width=64, tangents=1, product="m"):
+    """y = tan(weights @ tan(x)), in three parts, since only the CPU has tan."""
+    row = tensor((1, len(weights), 1, width))
+    ops = ["tan(x = {})"] * tangents
+    ops = [*ops, "conv(x = {}, weight = w)", *ops]
+    names = ["x", *(f"t{number}" for number in range(1, len(ops))), "y"]
+    names[tangents + 1] = product
+    chain = [f"{row} {names[i + 1]} = {op.format(names[i])}" for i, op in enumerate(ops)]
+    source = text(f"{row} x", [kernel_of(weights), *chain], "y")
     return {"model.mil": source.encode(), "weights/w.bin": weight_file(weights)}
 
 

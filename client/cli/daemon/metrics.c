@@ -18,6 +18,7 @@ static const metric cache_metrics[] = {
     {"cache_bytes", "bytes", "Size of the cache."},
     {"cache_budget_bytes", "budget_bytes", "Size at which the cache evicts."},
     {"cache_quarantined_programs", "quarantined", "Programs in quarantine."},
+    {"cache_wrong_numbers_programs", "wrong_numbers", "Programs that the ANE computes wrongly."},
     {"cache_hits_total", "hits", "Loads that needed no compile."},
     {"cache_misses_total", "misses", "Loads that needed a compile."},
     {"cache_evictions_total", "evictions", "Programs evicted."},

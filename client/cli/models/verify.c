@@ -1,14 +1,20 @@
 /* aneb verify: the same inputs on the ANE and on the CPU, and how far the results differ. */
 
 #include <string.h>
+#include <time.h>
 
 #include "client/cli/models/inputs.h"
 #include "client/cli/support/element.h"
 #include "client/cli/support/observer.h"
 #include "client/cli/support/table.h"
+#include "proto/system/clock.h"
 
 /* The ANE computes in float16 throughout, which costs a sound model up to a few percent. */
 #define DEFAULT_TOLERANCE 0.03
+/* The daemon's own check runs on one core, at low priority, and up to four times. */
+#define LEAST_PATIENCE (5 * SECOND)
+#define PATIENCE_FACTOR 20
+#define POLL_INTERVAL (10 * MILLISECOND)
 
 static const command_option tolerance_option = {.name = "tolerance",
                                                 .value = "X",
@@ -21,25 +27,68 @@ typedef struct {
     input_list inputs;
     workload subject;
     workload reference;
+    bool was_found_wrong; /* By the daemon's second opinion, which it now forms again. */
+    const char *verdict;  /* What became of that. */
 } verify_state;
 
-static bool prepare(verify_state *state, workload *work, error_info *error) {
-    return model_load(&state->session, &work->model, error) &&
-           workload_bind(work, state->session.client, WORKLOAD_FOR_DATA, error);
+/* `auto` could put both on the CPU, and then nothing would be verified. */
+static bool load_subject(verify_state *state, error_info *error) {
+    aneb_load_options *options = &state->session.options;
+    aneb_model **model = &state->subject.model;
+    options->flags |= ANEB_LOAD_WAIT_FOR_SPLIT | ANEB_LOAD_RECHECK;
+    if (options->device == ANEB_DEVICE_AUTO) {
+        if (model_load(&state->session, model, error) &&
+            aneb_model_get_info(*model)->device == ANEB_DEVICE_ANE)
+            return true;
+        aneb_model_free(*model);
+        *model = NULL;
+        options->device = ANEB_DEVICE_ANE;
+    }
+    return model_load(&state->session, model, error);
 }
 
-/* `auto` could put both on the CPU, and then nothing would be verified. */
+/* Whether the daemon has the subject down as wrong, with its second opinion in that state. */
+static bool is_down_as_wrong(const verify_state *state, const char *second_opinion) {
+    const aneb_model_info *info = state->subject.info;
+    error_info ignored;
+    json_t *status = observer_status(state->session.client, &ignored);
+    const json_t *models = json_object_get(status, "models");
+    bool is_found = false;
+    for (size_t i = 0; i < json_array_size(models); i++) {
+        const json_t *model = json_array_get(models, i);
+        is_found |= strcmp(member_text(model, "id"), info->program_id) == 0 &&
+                    strcmp(member_text(model, "function"), info->function) == 0 &&
+                    strcmp(member_text(model, "second_opinion"), second_opinion) == 0 &&
+                    member_text(model, "wrong_numbers")[0];
+    }
+    json_decref(status);
+    return is_found;
+}
+
+static void await_verdict(verify_state *state, int64_t time_taken) {
+    int64_t limit = clock_now() + LEAST_PATIENCE + PATIENCE_FACTOR * time_taken;
+    while (is_down_as_wrong(state, "pending")) {
+        if (clock_now() > limit) {
+            state->verdict = "unchanged";
+            return;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = POLL_INTERVAL}, NULL);
+    }
+    state->verdict = is_down_as_wrong(state, "wrong") ? "confirmed" : "cleared";
+}
+
 static bool load_both(verify_state *state, error_info *error) {
     aneb_load_options *options = &state->session.options;
-    if (options->device == ANEB_DEVICE_AUTO)
-        options->device = ANEB_DEVICE_ANE;
-    if (!prepare(state, &state->subject, error))
+    if (!load_subject(state, error) ||
+        !workload_bind(&state->subject, state->session.client, WORKLOAD_FOR_DATA, error))
         return false;
+    state->was_found_wrong = is_down_as_wrong(state, "pending");
     model_warn(state->session.client, state->subject.model);
     options->device = ANEB_DEVICE_CPU;
     options->flags = 0;
     options->precision = ANEB_PRECISION_MODEL;
-    return prepare(state, &state->reference, error);
+    return model_load(&state->session, &state->reference.model, error) &&
+           workload_bind(&state->reference, state->session.client, WORKLOAD_FOR_DATA, error);
 }
 
 static aneb_surface *surface_of(const workload *work, const aneb_port *port) {
@@ -140,11 +189,15 @@ static bool report(const verify_state *state, const command_line *line, error_in
     device_facts device = model_device(state->session.client, subject->model);
     if (line->json) {
         json_t *whole = model_json(subject->model, &device);
-        json_object_update_new(whole, json_pack("{sb sf sO}", "ok", failed == 0, "tolerance",
-                                                tolerance, "outputs", outputs));
+        json_object_update_new(whole,
+                               json_pack("{sb sf sO ss?}", "ok", failed == 0, "tolerance",
+                                         tolerance, "outputs", outputs, "verdict", state->verdict));
         print_json(whole);
     } else {
         print_text(outputs, &device);
+        if (state->verdict)
+            printf("\nThe daemon had found these numbers wrong. That verdict is %s.\n",
+                   state->verdict);
     }
     json_decref(outputs);
     return failed == 0 ||
@@ -160,9 +213,14 @@ static bool verify_model(verify_state *state, const command_line *line, error_in
         !load_both(state, error))
         return false;
     workload_make_up_inputs(&state->subject);
-    return inputs_read(&state->inputs, &state->subject, error) && share_inputs(state, error) &&
-           library_ok(aneb_eval(state->subject.plan, NULL), error) &&
-           library_ok(aneb_eval(state->reference.plan, NULL), error) && report(state, line, error);
+    int64_t start = clock_now();
+    if (!inputs_read(&state->inputs, &state->subject, error) || !share_inputs(state, error) ||
+        !library_ok(aneb_eval(state->subject.plan, NULL), error) ||
+        !library_ok(aneb_eval(state->reference.plan, NULL), error))
+        return false;
+    if (state->was_found_wrong)
+        await_verdict(state, clock_now() - start);
+    return report(state, line, error);
 }
 
 static int verify(const command_line *line) {
@@ -185,7 +243,8 @@ const command verify_command = {
     .details = "Inputs that -i does not give are random, or zero for integers. Exits 1 on\n"
                "an error over the tolerance, a NaN, or an infinity that only one side has.\n"
                "The CPU's side is never optimized, so `--device cpu --optimize` checks that\n"
-               "rewrite alone. Here `auto` means `ane`.\n",
+               "rewrite alone. A model that `auto` would leave to the CPU is tried on `ane`.\n"
+               "If the daemon had found its numbers wrong, that is confirmed or cleared.\n",
     .options = {&input_option, &tolerance_option, MODEL_OPTIONS},
     .run = verify,
 };

@@ -10,7 +10,8 @@ static bool check_options(const aneb_load_options *options, error_info *error) {
     if ((unsigned)options->precision > ANEB_PRECISION_FP16)
         return FAIL(error, CODE_INVALID_ARGUMENT, "%d is not an aneb_precision",
                     options->precision);
-    if (options->flags & ~(uint32_t)(ANEB_LOAD_OPTIMIZE | ANEB_LOAD_WAIT_FOR_SPLIT))
+    if (options->flags &
+        ~(uint32_t)(ANEB_LOAD_OPTIMIZE | ANEB_LOAD_WAIT_FOR_SPLIT | ANEB_LOAD_RECHECK))
         return FAIL(error, CODE_UNSUPPORTED, "libaneb " ANEB_RELEASE " lacks a flag; upgrade it");
     for (size_t i = 0; i < options->shape_count; i++) {
         const aneb_shape *shape = options->shapes ? &options->shapes[i] : NULL;
@@ -40,9 +41,10 @@ Aneb__Load *load_options_copy(const aneb_load_options *given, error_info *error)
     load.function = (char *)(options.function ? options.function : "");
     load.optimize = options.flags & ANEB_LOAD_OPTIMIZE;
     /* A daemon without the feature "parts" may ignore these: one only permits, and it has no split
-     * to wait for. */
+     * to wait for and no verdict to check. */
     load.precision = (Aneb__Precision)options.precision;
     load.wait_for_split = options.flags & ANEB_LOAD_WAIT_FOR_SPLIT;
+    load.recheck = options.flags & ANEB_LOAD_RECHECK;
     load.n_shapes = options.shape_count;
     load.shapes = allocate(load.n_shapes, sizeof *load.shapes, error);
     Aneb__Shape *shapes = load.shapes ? allocate(load.n_shapes, sizeof *shapes, error) : NULL;

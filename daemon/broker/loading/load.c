@@ -8,6 +8,7 @@
 #include "daemon/broker/loading/maintenance.h"
 #include "daemon/broker/loading/search.h"
 #include "daemon/broker/loading/verdicts.h"
+#include "daemon/broker/workers/opinions.h"
 #include "daemon/os/memory.h"
 
 enum {
@@ -22,6 +23,7 @@ static void find_variant(load *work);
 static void import_variant(load *work);
 static void judge_variant(load *work);
 static void warm_variant(load *work);
+static void examine_trial(load *work);
 static void record_outcome(load *work);
 static void await_search(load *work);
 
@@ -39,7 +41,8 @@ static const struct {
     [LOAD_IMPORTING] = {"importing", import_variant, TO(FINDING) | TO(OPENING)},
     [LOAD_JUDGING] = {"judging", judge_variant,
                       TO(COMPILING) | TO(FINDING) | TO(SEARCHING) | TO(OPENING)},
-    [LOAD_COMPILING] = {"compiling", warm_variant, TO(RECORDING) | TO(OPENING)},
+    [LOAD_COMPILING] = {"compiling", warm_variant, TO(EXAMINING) | TO(RECORDING) | TO(OPENING)},
+    [LOAD_EXAMINING] = {"examining", examine_trial, TO(RECORDING)},
     [LOAD_RECORDING] = {"recording", record_outcome, TO(SEARCHING) | TO(OPENING)},
     [LOAD_SEARCHING] = {"searching", await_search, TO(JUDGING) | TO(OPENING)},
 };
@@ -199,7 +202,12 @@ static void read_verdicts(cache *store, void *context) {
     if (is_on_ane(work) && work->order.choice.trial_kinds.count == 0)
         work->has_new_verdicts = verdicts_adopt(store, work->platform, work->order.program_id,
                                                 work->source.description, &work->order.choice);
-    if (!cache_check_verdict(store, &subject, &work->error))
+    const char *function = work->order.choice.function;
+    work->opinion = (stored_opinion){0};
+    if (is_on_ane(work) && function)
+        cache_find_opinion(store, &(opinion_subject){work->key, function, work->platform},
+                           &work->opinion);
+    if (!cache_check_verdict(store, &subject, &work->error) || work->opinion.wrong[0])
         work->may_search = !search_has_failed(store, &subject);
 }
 
@@ -222,11 +230,21 @@ static void on_refused(load *work) {
         device_failed(work, &work->error);
 }
 
+/* To device auto, wrong numbers are as good as a refusal. Device ane gets a warning. */
+static void judge_numbers(load *work) {
+    opinions_recall(work->key, work->function, &work->opinion);
+    work->is_miscomputed = work->error.code == CODE_OK && work->opinion.wrong[0] &&
+                           work->order.device == ANEB__DEVICE__DEVICE_AUTO && !work->order.rechecks;
+    if (work->is_miscomputed)
+        error_set(&work->error, CODE_REFUSED, "%s", work->opinion.wrong);
+}
+
 /* Device ane starts from auto's split, so that the two share a model that is all on the ANE. */
 static void judge_split(load *work) {
     const Aneb__VariantFunction *function = work->source.description->functions[work->function];
     selection *choice = &work->order.choice;
     bool wants_whole = work->order.device == ANEB__DEVICE__DEVICE_ANE && !choice->is_whole;
+    judge_numbers(work);
     if (wants_whole && !work->has_new_verdicts)
         choice->is_whole = verdicts_describe_auto(function, &work->alternative);
     if (work->has_new_verdicts || (wants_whole && choice->is_whole)) {
@@ -279,14 +297,28 @@ static void on_warm(void *context, const Aneb__Loaded *loaded, const error_info 
         placement_set_tensors(work->placement, loaded);
         work->compiled = loaded->compiled;
     }
-    move(work, LOAD_RECORDING);
+    move(work, !error && work->order.is_examined ? LOAD_EXAMINING : LOAD_RECORDING);
 }
 
 static void warm_variant(load *work) {
     work->placement = placement_share(work->device, work->key);
     if (!work->placement)
         work->placement = placement_create(work->device, &work->source, work->order.name);
+    if (is_on_ane(work) && work->order.choice.function)
+        opinions_follow(work->placement, work->function, &work->opinion, work->order.rechecks);
     device_warm(work->device, work->placement->id, work->order.client, on_warm, work);
+}
+
+static void on_examined(void *context, const Aneb__Loaded *loaded, const error_info *error) {
+    (void)loaded;
+    if (error)
+        end(context, error);
+    else
+        move(context, LOAD_RECORDING);
+}
+
+static void examine_trial(load *work) {
+    device_examine(work->device, work->placement->id, on_examined, work);
 }
 
 static void store_outcome(cache *store, void *context) {

@@ -4,6 +4,7 @@
 
 #include "daemon/broker/loading/selection.h"
 #include "daemon/broker/objects/placement.h"
+#include "daemon/cache/opinions.h"
 
 /* load.c has the legal moves. */
 typedef enum {
@@ -12,8 +13,9 @@ typedef enum {
     LOAD_IMPORTING, /* aneb-import is writing it. */
     LOAD_JUDGING,   /* Reading it, and what the device has said before of it and of its ops. */
     LOAD_COMPILING, /* The worker is loading it, and compiling it first if need be. */
+    LOAD_EXAMINING, /* The worker is checking a trial program's numbers. */
     LOAD_RECORDING, /* Storing how that went. */
-    LOAD_SEARCHING, /* Waiting to hear which op Apple refused. */
+    LOAD_SEARCHING, /* Waiting to hear which op Apple refused, or computes wrongly. */
     LOAD_STATE_COUNT
 } load_state;
 
@@ -29,7 +31,9 @@ typedef struct {
     selection choice;
     Aneb__Device device;
     bool waits_for_split;
-    bool is_unasked; /* No client waits for it, so the CPU is of no use. */
+    bool rechecks;    /* It takes a variant whose numbers were wrong, to check them again. */
+    bool is_examined; /* It is a trial, and refused if its numbers are wrong. */
+    bool is_unasked;  /* No client waits for it, so the CPU is of no use. */
     load_done *done;
     void *context;
 } load_order;
@@ -53,11 +57,13 @@ struct load {
     bool was_damaged;
     bool has_new_verdicts;
     bool may_search;
+    stored_opinion opinion;
     error_info error;
 
     placement *placement;
     size_t function;
     bool compiled;
+    bool is_miscomputed;    /* `error` is about wrong numbers. */
     error_info fallback;    /* Why the ANE was passed over. */
     error_info alternative; /* For device ane: what auto would do. */
 };

@@ -46,6 +46,7 @@ static void on_program(call *asked, resolution *program) {
         .name = program->name,
         .device = request->device,
         .waits_for_split = request->wait_for_split,
+        .rechecks = request->recheck,
         .done = on_loaded,
         .context = copy_bytes(&(load_call){asked, program}, sizeof(load_call)),
     };

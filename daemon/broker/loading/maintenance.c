@@ -4,6 +4,7 @@
 
 #include "daemon/broker/objects/placement.h"
 #include "daemon/broker/workers/blame.h"
+#include "daemon/broker/workers/opinions.h"
 #include "daemon/cache/catalogue.h"
 #include "daemon/cache/eviction.h"
 #include "daemon/cache/programs.h"
@@ -207,8 +208,10 @@ static void change_program(cache *store, void *context) {
 
 static void on_program_changed(void *context) {
     task *work = context;
-    if (work->answer && action_of(work) == ANEB__CACHE_ACTION__CACHE_ACTION_CLEAR)
+    if (work->answer && action_of(work) == ANEB__CACHE_ACTION__CACHE_ACTION_CLEAR) {
         blame_forgive(work->id);
+        opinions_forgive(work->id);
+    }
     answer(work);
     maintenance_request();
 }

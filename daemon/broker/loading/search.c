@@ -31,6 +31,7 @@ typedef struct {
     char key[CACHE_KEY_SIZE];
     char platform[sizeof devices->platform];
     name_list kinds;
+    bool is_by_numbers;
 
     /* The suspects are the kinds from `low` up to `high`. Those from `first` up to `end` are on
      * trial. */
@@ -90,11 +91,14 @@ static void store_verdict(cache *store, void *context) {
                               "no single op is to blame");
         return;
     }
-    cache_set_op_verdict(store, work->platform, &(op_verdict){work->culprit, "", "no"});
+    const char *verdict = work->is_by_numbers ? "rough" : "no";
+    cache_set_op_verdict(store, work->platform, &(op_verdict){work->culprit, "", verdict});
+    cache_drop_wrong_opinions(store, work->key); /* No load will choose that variant again. */
     if (!is_second_form(work))
         return;
     char *name = format_string("%.*s", (int)strcspn(work->culprit, ":"), work->culprit);
-    cache_set_op_verdict(store, work->platform, &(op_verdict){name, work->order.program_id, "no"});
+    cache_set_op_verdict(store, work->platform,
+                         &(op_verdict){name, work->order.program_id, verdict});
     free(name);
 }
 
@@ -102,9 +106,10 @@ static void conclude(search *work) {
     if (!work->is_compiler_sound || work->was_cut_short)
         work->culprit = NULL;
     if (work->culprit)
-        log_write(LOG_LEVEL_WARNING, "the ANE refuses %s in %s, so it will run on the CPU",
-                  work->culprit, work->order.name);
-    cache_thread_run(store_verdict, finish, work);
+        log_write(LOG_LEVEL_WARNING, "the ANE %s %s in %s, so it will run on the CPU",
+                  work->is_by_numbers ? "gives wrong numbers for" : "refuses", work->culprit,
+                  work->order.name);
+    cache_thread_change(store_verdict, finish, work);
 }
 
 static void take_result(search *work, bool is_refused) {
@@ -127,8 +132,9 @@ static void on_trial_done(void *context, const load *result, const error_info *e
     if (result->holds_variant)
         cache_thread_post(cache_expire_variant, result->key);
     work->was_cut_short = error && error->code != CODE_REFUSED && error->code != CODE_QUARANTINED;
+    /* A trial that Apple refuses says nothing against its numbers. */
     if (!work->was_cut_short)
-        take_result(work, error);
+        take_result(work, error && (!work->is_by_numbers || result->state == LOAD_EXAMINING));
     try_next(work);
 }
 
@@ -144,6 +150,7 @@ static void try_next(search *work) {
     work->end = work->is_compiler_sound ? (work->low + work->high + 1) / 2 : work->high;
     load_order trial = work->order;
     trial.device = ANEB__DEVICE__DEVICE_ANE;
+    trial.is_examined = work->is_by_numbers;
     trial.choice.is_whole = true;
     trial.choice.function = NULL;
     trial.choice.trial_kinds =
@@ -168,6 +175,7 @@ static search *start_search(const load *refused, const Aneb__VariantDescription 
     for (size_t i = 0; i < split->n_ane_kinds; i++)
         names_add(&work->kinds, split->ane_kinds[i]);
     work->high = work->kinds.count;
+    work->is_by_numbers = refused->is_miscomputed;
     cache_thread_post(cache_hold, work->order.program_id);
     broker.open_jobs++;
     list_append(&searches, &work->link, work);

@@ -1,4 +1,5 @@
-/* Finds the op for which Apple refused a split, since its compiler never says.
+/* Finds the op for which Apple refused a split, since its compiler never says; or the op that made
+ * its numbers wrong, in which case a trial is also run, and fails by its numbers.
  *
  * A trial is a load of a small program with one op of each of some kinds. The first trials find a
  * kind that compiles, which shows that the compiler is sound; the rest halve the suspects. The

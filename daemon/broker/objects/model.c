@@ -71,6 +71,16 @@ static void describe_port(const Aneb__Port *port, const engine_tensor *wanted,
     out->message.device_bytes = is_converted || wanted->bytes < extent ? extent : wanted->bytes;
 }
 
+static void list_warnings(const model *loaded, Aneb__Model *facts) {
+    const Aneb__VariantDescription *description = loaded->placement->source.description;
+    char *wrong = loaded->placement->opinions[loaded->function].wrong;
+    facts->warnings = allocate_array(description->n_warnings + 1, sizeof *facts->warnings);
+    if (wrong)
+        facts->warnings[facts->n_warnings++] = wrong;
+    for (size_t i = 0; i < description->n_warnings; i++)
+        facts->warnings[facts->n_warnings++] = description->warnings[i];
+}
+
 static void reply_with_model(call *asked, const model *loaded, Aneb__Model *facts) {
     const placement *subject = loaded->placement;
     const Aneb__VariantFunction *function = model_ports(loaded);
@@ -88,14 +98,14 @@ static void reply_with_model(call *asked, const model *loaded, Aneb__Model *fact
     facts->program_id = (char *)subject->program_id;
     facts->function = function->name;
     facts->device = subject->device->wire;
-    facts->n_warnings = subject->source.description->n_warnings;
-    facts->warnings = subject->source.description->warnings;
+    list_warnings(loaded, facts);
     facts->ane_share = function->ane_share;
     facts->n_parts = function->n_parts;
     facts->parts = allocate_array(function->n_parts, sizeof *facts->parts);
     for (size_t i = 0; i < function->n_parts; i++)
         facts->parts[i] = function->parts[i]->facts;
     call_reply(asked, REPLY(MODEL, model, facts));
+    free(facts->warnings);
     free(facts->parts);
     free(facts->ports);
     free(ports);

@@ -17,7 +17,12 @@ static void tell_worker(const placement *subject) {
     set.name = subject->name;
     set.pinned = subject->pins > 0;
     set.quarantine = subject->quarantine ? subject->quarantine : "";
+    set.n_wants_opinion = subject->source.function_count;
+    set.wants_opinion = allocate_array(set.n_wants_opinion, sizeof *set.wants_opinion);
+    for (size_t i = 0; i < set.n_wants_opinion; i++)
+        set.wants_opinion[i] = subject->opinions[i].state == OPINION_PENDING;
     device_send(subject->device, COMMAND(SET_PROGRAM, set_program, &set), NULL, 0);
+    free(set.wants_opinion);
 }
 
 void placements_replay(device *unit) {
@@ -42,6 +47,7 @@ placement *placement_create(device *unit, variant *source, const char *name) {
                            .name = copy_string(name),
                            .source = *source};
     *source = (variant){0};
+    subject->opinions = allocate_array(subject->source.function_count, sizeof *subject->opinions);
     snprintf(subject->key, sizeof subject->key, "%s", subject->source.key);
     memcpy(subject->program_id, subject->key, sizeof subject->program_id - 1);
     cache_thread_post(cache_hold, subject->key);
@@ -71,6 +77,9 @@ void placement_release(placement *subject) {
     maintenance_request();
     list_remove(&subject->link);
     table_remove(&by_id, subject->id);
+    for (size_t i = 0; i < subject->source.function_count; i++)
+        free(subject->opinions[i].wrong);
+    free(subject->opinions);
     variant_close(&subject->source);
     free(subject->tensors);
     free(subject->binding_bytes);
@@ -136,6 +145,15 @@ bool placement_pin(placement *subject, error_info *error) {
 void placement_unpin(placement *subject) {
     subject->device->pinned_programs -= --subject->pins == 0;
     tell_worker(subject);
+}
+
+void placement_set_opinion(placement *subject, size_t function, opinion_state state,
+                           const char *wrong) {
+    function_opinion before = subject->opinions[function];
+    subject->opinions[function] = (function_opinion){state, wrong ? copy_string(wrong) : NULL};
+    free(before.wrong);
+    if (state == OPINION_PENDING)
+        tell_worker(subject);
 }
 
 void placement_set_quarantine(placement *subject, const char *reason) {

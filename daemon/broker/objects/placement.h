@@ -5,6 +5,19 @@
 #include "daemon/broker/workers/device.h"
 #include "daemon/engine/engine.h"
 
+typedef enum {
+    OPINION_UNASKED,
+    OPINION_PENDING, /* The worker will repeat the next real eval on the CPU. */
+    OPINION_RIGHT,
+    OPINION_WRONG,
+    OPINION_IMPOSSIBLE
+} opinion_state;
+
+typedef struct {
+    opinion_state state;
+    char *wrong; /* What was wrong with its numbers, or NULL. It stands during a new check. */
+} function_opinion;
+
 typedef struct placement {
     uint32_t id; /* The worker's name for it. */
     unsigned references;
@@ -14,8 +27,9 @@ typedef struct placement {
     char program_id[SHA256_TEXT_SIZE];
     char *name;
     variant source;
-    engine_tensor *tensors;  /* Each function's in turn; NULL until it has been loaded once. */
-    uint64_t *binding_bytes; /* For each function; known with the tensors. */
+    engine_tensor *tensors;     /* Each function's in turn; NULL until it has been loaded once. */
+    uint64_t *binding_bytes;    /* For each function; known with the tensors. */
+    function_opinion *opinions; /* For each function. */
     size_t pins;
     unsigned strikes;
     char *quarantine;
@@ -41,6 +55,9 @@ const engine_tensor *placement_tensors(const placement *subject, size_t function
 
 bool placement_pin(placement *subject, error_info *error);
 void placement_unpin(placement *subject);
+
+void placement_set_opinion(placement *subject, size_t function, opinion_state state,
+                           const char *wrong);
 
 /* NULL lifts it. */
 void placement_set_quarantine(placement *subject, const char *reason);

@@ -6,6 +6,7 @@
 
 #include "daemon/broker/cache_thread.h"
 #include "daemon/broker/loading/maintenance.h"
+#include "daemon/broker/objects/placement.h"
 #include "daemon/broker/report/checkup.h"
 #include "daemon/broker/workers/supervisor.h"
 #include "daemon/broker/workers/watchdog.h"
@@ -16,7 +17,8 @@
 #define WORRYING_SILENCE SECOND
 
 enum {
-    CRASH_LOOP = 3
+    CRASH_LOOP = 3,
+    MOST_NAMED = 8
 };
 
 typedef enum {
@@ -80,6 +82,21 @@ static void check_device(findings *found, const device *unit, int64_t now) {
         check_worker(found, unit, now);
 }
 
+/* Models that are still loaded are named. Recent errors name the others. */
+static void check_numbers(findings *found, int64_t stored) {
+    int64_t named = 0;
+    FOR_EACH (placement, subject, &devices[DEVICE_ANE].placements, link) {
+        for (size_t i = 0; i < subject->source.function_count; i++) {
+            if (subject->opinions[i].wrong && named++ < MOST_NAMED)
+                find(found, HEALTH_WARNING, "%s", subject->opinions[i].wrong);
+        }
+    }
+    if (stored > named)
+        find(found, HEALTH_WARNING,
+             "programs for which the ANE gives wrong numbers: %" PRId64 "; see `aneb cache ls`",
+             stored);
+}
+
 void health_add(json_t *status, int64_t now) {
     static const char *const names[] = {"ok", "warning", "critical"};
     findings found = {HEALTH_OK, json_array()};
@@ -89,6 +106,7 @@ void health_add(json_t *status, int64_t now) {
     for (size_t i = 0; i < DEVICE_COUNT; i++)
         check_device(&found, &devices[i], now);
     cache_totals totals = cache_thread_totals();
+    check_numbers(&found, totals.miscomputed);
     if (totals.quarantined > 0)
         find(&found, HEALTH_WARNING, "programs in quarantine: %" PRId64 "; see `aneb cache ls`",
              totals.quarantined);

@@ -28,7 +28,10 @@ static json_t *describe_part(const Aneb__Part *part) {
     return entry;
 }
 
-static json_t *describe_model(const placement *subject, const Aneb__VariantFunction *function) {
+static json_t *describe_model(const placement *subject, size_t index) {
+    static const char *const opinions[OPINION_IMPOSSIBLE + 1] = {
+        [OPINION_PENDING] = "pending", [OPINION_RIGHT] = "right", [OPINION_WRONG] = "wrong"};
+    const Aneb__VariantFunction *function = subject->source.description->functions[index];
     json_t *parts = json_array();
     for (size_t i = 0; i < function->n_parts; i++)
         json_array_append_new(parts, describe_part(function->parts[i]->facts));
@@ -39,6 +42,8 @@ static json_t *describe_model(const placement *subject, const Aneb__VariantFunct
     json_put(entry, "device", json_string(subject->device->name));
     json_put(entry, "ane_share", json_real(function->ane_share));
     json_put(entry, "parts", parts);
+    json_put(entry, "second_opinion", json_text(opinions[subject->opinions[index].state]));
+    json_put(entry, "wrong_numbers", json_text(subject->opinions[index].wrong));
     return entry;
 }
 
@@ -46,7 +51,7 @@ static void add_models(json_t *models, const placement *subject, size_t *part_co
     const Aneb__VariantDescription *description = subject->source.description;
     for (size_t i = 0; i < description->n_functions && *part_count < MOST_PARTS; i++) {
         *part_count += description->functions[i]->n_parts;
-        json_array_append_new(models, describe_model(subject, description->functions[i]));
+        json_array_append_new(models, describe_model(subject, i));
     }
 }
 

@@ -206,6 +206,7 @@ static json_t *describe_cache(void) {
     json_put(entry, "evictions", json_integer(broker.evictions));
     json_put(entry, "uploaded_bytes", json_integer(broker.uploaded_bytes));
     json_put(entry, "quarantined", json_integer(totals.quarantined));
+    json_put(entry, "wrong_numbers", json_integer(totals.miscomputed));
     return entry;
 }
 

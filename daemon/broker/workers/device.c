@@ -81,6 +81,10 @@ void device_warm(device *unit, uint32_t program, const session *client, device_a
     submit(unit, asked);
 }
 
+void device_examine(device *unit, uint32_t program, device_answer *answer, void *context) {
+    submit(unit, new_request(COMMAND(EXAMINE, examine, program), answer, context));
+}
+
 void device_purge(device *unit, const char *variant_folder, device_answer *answer, void *context) {
     char *folder = copy_string(variant_folder);
     request *asked = new_request(COMMAND(PURGE, purge, folder), answer, context);
@@ -147,7 +151,9 @@ void device_fail_work(device *unit, uint32_t program, const error_info *error) {
     list failed = {0};
     FOR_EACH (request, asked, &unit->requests, link) {
         bool is_warm = asked->command.body_case == ANEB__COMMAND__BODY_WARM;
-        if (is_warm ? asked->warm.program == program : program == 0 && asked->folder)
+        bool is_trial = asked->command.body_case == ANEB__COMMAND__BODY_EXAMINE;
+        if ((is_warm && asked->warm.program == program) ||
+            (is_trial && asked->command.examine == program) || (program == 0 && asked->folder))
             list_append(&failed, &asked->link, asked);
     }
     fail_all(unit, &failed, error);

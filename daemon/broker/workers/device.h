@@ -64,6 +64,8 @@ void device_send(device *unit, const Aneb__Command *command, const int *descript
 void device_sync(device *unit, device_answer *answer, void *context);
 void device_warm(device *unit, uint32_t program, const session *client, device_answer *answer,
                  void *context);
+/* Fails with CODE_REFUSED if the loaded trial program gives wrong numbers. */
+void device_examine(device *unit, uint32_t program, device_answer *answer, void *context);
 void device_purge(device *unit, const char *variant_folder, device_answer *answer, void *context);
 
 /* Has the worker finish its running evals and exit. */

@@ -11,6 +11,7 @@
 #include "daemon/broker/objects/plan.h"
 #include "daemon/broker/report/history.h"
 #include "daemon/broker/workers/blame.h"
+#include "daemon/broker/workers/opinions.h"
 #include "daemon/broker/workers/watchdog.h"
 #include "daemon/cache/variants.h"
 #include "daemon/os/build_id.h"
@@ -40,6 +41,8 @@ static void on_restart_due(uv_timer_t *timer);
 static void drop_lapsed_verdicts(cache *store, void *context) {
     const device *unit = context;
     cache_drop_lapsed_verdicts(store, unit->name, unit->platform);
+    if (unit->wire == ANEB__DEVICE__DEVICE_ANE)
+        cache_drop_lapsed_opinions(store, unit->platform);
 }
 
 static void take_opened(device *unit, const Aneb__Opened *opened) {
@@ -80,6 +83,8 @@ static bool take_report(device *unit, const Aneb__Report *report) {
                report->eval_failure->error) {
         error_from_wire(&error, report->eval_failure->error);
         history_add(app_at(report->eval_failure->app), &error);
+    } else if (report->body_case == ANEB__REPORT__BODY_OPINION) {
+        opinions_take(unit, report->opinion);
     } else if (report->body_case == ANEB__REPORT__BODY_DONE) {
         unit->worker->pinged_at = 0;
     } else {

@@ -27,8 +27,8 @@ int64_t watchdog_limit(board_post post) {
 }
 
 static void check_post(device *unit, board_post post, int64_t now) {
-    static const char *const work[] = {"an eval", "an eval", "an op of a CPU part", "a load",
-                                       "a compile"};
+    static const char *const work[] = {"an eval", "an eval",   "an op of a CPU part",
+                                       "a load",  "a compile", "a second opinion"};
     int64_t since = board_get(&unit->board->activities[post].since);
     bool is_ending = unit->worker->is_killed || (post >= POST_LOAD && unit->worker->is_retiring);
     if (since == 0 || now - since < watchdog_limit(post) || is_ending)
@@ -93,6 +93,7 @@ static void on_tick(uv_timer_t *timer) {
     check_post(unit, POST_CPU_PART, now);
     check_post(unit, POST_LOAD, now);
     check_post(unit, POST_COMPILE, now);
+    check_post(unit, POST_OPINION, now);
 }
 
 void watchdog_start(device *unit) {

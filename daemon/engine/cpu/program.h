@@ -24,6 +24,7 @@ typedef struct {
     uint64_t bytes;      /* Of the constants, and of the memory that an eval works in. */
     uint64_t work;       /* Rough nanoseconds, to compute the constants, and for an eval's steps. */
     uint64_t loop_turns; /* In one eval. */
+    bool is_one_thread;  /* Evals leave the helper threads to others. */
 } cpu_limits;
 
 extern const cpu_limits cpu_default_limits;

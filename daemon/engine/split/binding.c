@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/engine/buffer.h"
+#include "daemon/engine/opinion/sample.h"
 #include "daemon/os/memory.h"
 
 typedef struct {
@@ -50,7 +51,7 @@ static void unbind_part(bound_part *bound) {
 
 static bool bind_parts(engine_binding *binding, error_info *error) {
     const split_function *function = binding->function;
-    for (size_t i = function->model_tensor_count; i < function->home_count; i++) {
+    for (size_t i = function->model->tensor_count; i < function->home_count; i++) {
         const split_home *home = &function->homes[i];
         if (!buffer_create(home->held.bytes, home->needs_iosurface, &binding->homes[i], error))
             return false;
@@ -68,7 +69,7 @@ bool split_bind(const split_function *function, const engine_buffer *buffers, en
     engine_binding *binding = allocate(sizeof *binding + function->part_count * sizeof(bound_part));
     binding->function = function;
     binding->homes = allocate_array(function->home_count, sizeof *binding->homes);
-    memcpy(binding->homes, buffers, function->model_tensor_count * sizeof *buffers);
+    memcpy(binding->homes, buffers, function->model->tensor_count * sizeof *buffers);
     if (!bind_parts(binding, error)) {
         split_unbind(binding);
         return false;
@@ -81,7 +82,7 @@ void split_unbind(engine_binding *binding) {
     const split_function *function = binding->function;
     for (size_t i = 0; i < function->part_count; i++)
         unbind_part(&binding->parts[i]);
-    for (size_t i = function->model_tensor_count; i < function->home_count; i++)
+    for (size_t i = function->model->tensor_count; i < function->home_count; i++)
         buffer_free(&binding->homes[i]);
     free(binding->homes);
     free(binding);
@@ -117,11 +118,27 @@ static bool run_part(const bound_part *bound, engine_run *run, error_info *error
     return succeeded;
 }
 
+static bool sample_part_run(const engine_binding *binding, engine_run *run, error_info *error) {
+    const bound_part *bound = &binding->parts[run->part];
+    const split_member *member = bound->part->member;
+    sampled_binding sampled = {member->source, bound->part->function, bound->buffers,
+                               member->engine, member->loaded};
+    sample_before_part(run->sample, run->part + 1, &sampled);
+    if (!run_part(bound, run, error))
+        return false;
+    sample_after_part(run->sample, &sampled);
+    return true;
+}
+
 bool split_advance(engine_binding *binding, engine_run *run, error_info *error) {
     const bound_part *bound = &binding->parts[run->part];
     if (!run->is_paused)
         copy_side(binding, bound, false);
-    if (!run_part(bound, run, error))
+    const variant_function *model = binding->function->model;
+    if (run->sample && run->part == 0 && !run->is_paused)
+        sample_skip_if_blank(run->sample, model, binding->homes);
+    bool is_sampled = run->sample && !model->parts[run->part].is_on_cpu;
+    if (!(is_sampled ? sample_part_run(binding, run, error) : run_part(bound, run, error)))
         return false;
     if (run->is_paused)
         return true;

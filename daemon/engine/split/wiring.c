@@ -72,7 +72,7 @@ static bool wire_use(wiring *job, split_part *part, size_t index, bool is_on_dev
     if (!can_copy(&job->notes[home].described->layout, &tensor->layout))
         return FAIL(error, CODE_IO, "its parts disagree on the type of %s", tensor->symbol);
     job->notes[home].has_value = true;
-    part->writes_model_output |= tensor->is_output && home < job->function->model_tensor_count;
+    part->writes_model_output |= tensor->is_output && home < job->function->model->tensor_count;
     part->uses[index] = (split_use){
         .home = home,
         .wanted = member->engine->tensor(member->loaded, part->function, index),
@@ -132,7 +132,7 @@ static bool list_parts(const variant_function *model, const split_member *member
 
 bool split_function_wire(const variant_function *model, const split_member *members,
                          bool device_needs_iosurface, split_function *out, error_info *error) {
-    *out = (split_function){.model_tensor_count = model->tensor_count};
+    *out = (split_function){.model = model};
     if (!list_parts(model, members, device_needs_iosurface, out, error))
         return false;
     size_t most_homes = model->tensor_count;
@@ -156,7 +156,7 @@ void split_function_free(split_function *function) {
 
 uint64_t split_function_binding_bytes(const split_function *function) {
     uint64_t bytes = 0;
-    for (size_t i = function->model_tensor_count; i < function->home_count; i++)
+    for (size_t i = function->model->tensor_count; i < function->home_count; i++)
         bytes += function->homes[i].held.bytes;
     for (size_t i = 0; i < function->part_count; i++) {
         const split_part *part = &function->parts[i];

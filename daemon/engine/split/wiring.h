@@ -35,11 +35,11 @@ typedef struct {
 } split_part;
 
 typedef struct {
+    const variant_function *model;
     size_t part_count;
     split_part *parts;
-    size_t model_tensor_count; /* Their homes come first, and are the caller's buffers. */
     size_t home_count;
-    split_home *homes;
+    split_home *homes; /* Those of the model's tensors come first, and are the caller's buffers. */
 } split_function;
 
 /* Matches the tensors of a function's parts by symbol, and chooses each one's home. The members

@@ -1,5 +1,6 @@
 #include "daemon/worker/evals/eval.h"
 
+#include "daemon/worker/evals/opinions.h"
 #include "daemon/worker/evals/usage.h"
 #include "daemon/worker/programs/loader.h"
 
@@ -81,6 +82,7 @@ void eval_begin(lane_eval *eval, requester owner, int64_t now) {
         return;
     eval->is_in_step = true;
     eval->step_began_at = now;
+    eval->run.sample = opinions_want(subject, work->function);
     subject->running_count++;
     stop_awaiting(eval);
     if (!work->bound_link.owner)
@@ -103,9 +105,12 @@ static void count_pause(lane_eval *eval, unsigned *count) {
 }
 
 static void leave_step(lane_eval *eval) {
+    const step *work = next_step(eval);
+    if (eval->run.sample)
+        opinions_submit(work->program, work->function, eval->run.sample, eval->run.is_done);
     count_pause(eval, NULL);
-    eval_program(eval)->running_count--;
-    eval_program(eval)->slot.lingering -= eval->is_lingering;
+    work->program->running_count--;
+    work->program->slot.lingering -= eval->is_lingering;
     eval->is_lingering = false;
     eval->is_in_step = false;
     eval->run = (engine_run){0};
@@ -119,9 +124,9 @@ bool eval_end(lane_eval *eval, requester owner, const error_info *error) {
         count_pause(eval, eval->run.is_paused ? &subject->paused_evals[owner.rank] : NULL);
         return false;
     }
+    subject->label.is_proven |= !error;
     leave_step(eval);
     if (!error) {
-        subject->label.is_proven = true;
         eval->reloads = 0;
         return ++eval->next_step == eval->plan->step_count;
     }

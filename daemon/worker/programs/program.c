@@ -19,6 +19,8 @@ static program *add_program(const Aneb__SetProgram *command) {
     subject->references = 1;
     subject->folder = copy_string(command->folder);
     subject->slot.owner = subject;
+    subject->watch_count = command->n_wants_opinion;
+    subject->watches = allocate_array(subject->watch_count, sizeof *subject->watches);
     text_copy(subject->label.name, sizeof subject->label.name, command->name);
     table_put(&worker.programs, command->id, subject);
     return subject;
@@ -28,6 +30,11 @@ void program_set(const Aneb__SetProgram *command) {
     program *subject = table_find(&worker.programs, command->id);
     if (!subject)
         subject = add_program(command);
+    for (size_t i = 0; i < subject->watch_count; i++) {
+        opinion_watch *watch = &subject->watches[i];
+        watch->evals = watch->is_wanted ? watch->evals : 0;
+        watch->is_wanted = command->wants_opinion[i];
+    }
     free(subject->quarantine);
     subject->quarantine = command->quarantine[0] ? copy_string(command->quarantine) : NULL;
     subject->slot.pinned = command->pinned && !subject->quarantine;
@@ -52,6 +59,7 @@ static void program_free(program *subject) {
     variant_close(&subject->source);
     free(subject->failure);
     free(subject->quarantine);
+    free(subject->watches);
     free(subject->folder);
     free(subject);
 }

@@ -12,12 +12,21 @@ typedef enum {
     PROGRAM_LEAVING, /* Being unloaded: no new eval may start. */
 } program_state;
 
+/* Where one function stands with its second opinion. */
+typedef struct {
+    bool is_wanted;
+    bool is_under_way;
+    uint64_t evals; /* Since it was wanted. */
+} opinion_watch;
+
 typedef struct {
     program_label label;
     unsigned references;
     char *folder;
     char *quarantine; /* Why it may not run, or NULL. */
-    variant source;   /* Opened by the first load. */
+    size_t watch_count;
+    opinion_watch *watches;
+    variant source; /* Opened by the first load. */
 
     program_state state;
     list_link queue_link;

@@ -28,6 +28,7 @@ typedef enum {
     POST_CPU_PART, /* Of a split model. It takes none of the device's time. */
     POST_LOAD,
     POST_COMPILE,
+    POST_OPINION,
     POST_COUNT
 } board_post;
 

@@ -3,6 +3,7 @@
  *
  *   control.c             the main thread: the broker's commands
  *   evals/dispatch.c      up to three threads: evals, from lanes
+ *   evals/opinions.c      one thread, for the ANE: second opinions
  *   programs/loader.c     one thread: loads, unloads and purges
  *   programs/compiler.c   one thread: compiles */
 #pragma once

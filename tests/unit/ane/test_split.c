@@ -147,7 +147,8 @@ START_TEST(parts_run_in_turn_and_keep_float32_whole) {
     bind_ports(program, &bound);
     ck_assert_int_eq(bound.wanted[X].layout.dtype, DTYPE_FLOAT32);
     ck_assert_uint_eq(bound.wanted[Z].layout.strides[0], 64);
-    for (float first = 1; first <= 2; first++) {
+    for (int round = 1; round <= 2; round++) {
+        float first = (float)round;
         /* Too fine for float16, so only the CPU part sees it. */
         const float fraction = 0x1p-12F;
         rig_write(&bound, X, first + fraction, 1);

@@ -110,7 +110,7 @@ static void keep_function(cpu_program *program, const cpu_graph *graph, loaded_f
             function->operands[function->operand_count++] = keep_operand(node->inputs[j]);
         shared_cost += function->steps[i].is_shared ? (double)node->cost : 0;
     }
-    function->uses_pool = shared_cost >= LEAST_POOL_COST && platform_threads() > 1;
+    function->uses_pool = shared_cost >= LEAST_POOL_COST && program->threads > 1;
 }
 
 static bool plan_function(cpu_program *program, cpu_graph *graph, const cpu_limits *limits,
@@ -134,6 +134,7 @@ static bool draft_program(mil_program *source, const cpu_limits *limits, program
                           error_info *error) {
     cpu_program *program = draft->program = allocate(sizeof *program);
     program->loop_turns = limits->loop_turns;
+    program->threads = limits->is_one_thread ? 1 : platform_threads();
     program->function_count = source->function_count;
     draft->graphs = allocate_array(source->function_count, sizeof *draft->graphs);
     for (size_t i = 0; i < source->function_count; i++) {
@@ -165,7 +166,7 @@ static bool finish_program(const program_draft *draft, error_info *error) {
     size_t threads = 1;
     for (size_t i = 0; i < program->function_count; i++) {
         keep_function(program, &draft->graphs[i], &program->functions[i]);
-        threads = program->functions[i].uses_pool ? platform_threads() : threads;
+        threads = program->functions[i].uses_pool ? program->threads : threads;
     }
     if (threads > 1)
         pool_start();

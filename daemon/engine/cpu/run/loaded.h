@@ -45,6 +45,7 @@ struct cpu_program {
     size_t function_count;
     loaded_function *functions;
     uint64_t loop_turns;
+    size_t threads;
     memory_block constants;
     workspace_pool workspaces; /* Each holds temporaries, then each thread's scratch. */
     size_t temporary_bytes;
