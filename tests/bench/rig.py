@@ -12,6 +12,7 @@ from harness import BUILD, Daemon
 
 TOOLS = BUILD / "tests" / "bin"
 DEVICES = {"ane": 1, "cpu": 2}
+AUTO = ("-d", 0)
 INTERACTIVE = ("-p", 1)
 ON_SOCKET = ("-t", 1)
 SECONDS = 0.5
@@ -42,6 +43,9 @@ class Rig:
         marker = f"_standin_dispatch_us_{microseconds}" if microseconds else ""
         return self._session.supply(programs.adder(amount, output + marker, shape))
 
+    def supply(self, program):
+        return self._session.supply(program)
+
     def together(self, *clients, seconds=SECONDS):
         """Each client is a model and bench_client's options. Returns a result for each."""
         with contextlib.ExitStack() as stack:
@@ -62,9 +66,11 @@ class Rig:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         return subprocess.Popen(list(map(str, command)), env=self.daemon.env, **pipes)
 
-    def in_process(self, model, steps=1, seconds=SECONDS):
-        self._session.free(self._session.load(model).handle)
-        folder = next(p for p in self.daemon.cache.glob(f"variants/{model}-*") if p.is_dir())
+    def in_process(self, model, steps=1, seconds=SECONDS, device=None):
+        """Times the model's parts one after the other, with nothing between them."""
+        self._session.free(self._session.load(model, device=device).handle)
+        (compiled,) = self.daemon.cache.glob(f"variants/{model}-*/parts/*/ane")
+        folder = compiled.parents[2]
         scratch = self.daemon.home / "direct"
         scratch.mkdir(exist_ok=True)
         return tool("bench_direct", folder, scratch, seconds, steps, env=self.daemon.env)
@@ -78,7 +84,9 @@ def rig(device):
         daemon.env["ANEB_STANDIN"] = "sleep=1"
         if device == "cpu":
             daemon.env.pop("LD_LIBRARY_PATH", None)
+        else:
+            daemon.env["ANEB_CPU_THREADS"] = "1"  # So that a CPU part leaves the clients a core.
         try:
-            yield Rig(daemon.start("--log-level", "warning"))
+            yield Rig(daemon.start("--log-level", "warning", "--no-second-opinion"))
         finally:
             daemon.finish()

@@ -9,8 +9,11 @@ import time
 from pathlib import Path
 from typing import NamedTuple, Optional
 
+import numpy as np
+import programs
 from harness import resident_bytes, wait_until
-from rig import INTERACTIVE, ON_SOCKET, echo, relay
+from rig import AUTO, INTERACTIVE, ON_SOCKET, echo, relay
+from wire import checked, name_of, port_of
 
 
 class Figure(NamedTuple):
@@ -97,6 +100,45 @@ def overhead(rig):
     yield ratio("A plan of 72 steps of 100 µs ÷ in-process", plan, direct, 1.02)
 
 
+def split_model(rig):
+    """Its ANE part takes 1 ms. Busy time counts only that, and the other app's 1 ms."""
+
+    def sandwich(tangents):
+        program = programs.sandwich(np.eye(256), 64, tangents, "m_standin_dispatch_us_1000")
+        model = rig.supply(program)
+        with rig.daemon.connect() as session:
+            parts = session.load(model, device="auto").parts
+        assert [name_of("Device", part.device) for part in parts] == ["cpu", "ane", "cpu"]
+        return model
+
+    model = sandwich(1)
+    measured, parts = rig.alone(model, *AUTO), rig.in_process(model, device="auto")
+    yield ratio("CPU, 1 ms ANE and CPU parts ÷ their sum in-process", measured, parts, 1.05)
+
+    split, other = (sandwich(20), *AUTO, "-a", "split"), (rig.model(1000), "-a", "other", "-q", 2)
+    alone = rig.alone(*split)
+    assert alone["p50_us"] > 4000, "its CPU parts are too quick to show anything"
+    evals = sum(result["count"] for result in rig.together(split, other, seconds=1))
+    yield Figure("The same with long CPU parts, and another app: % busy", evals / 10, least=85)
+
+
+def long_eval(rig):
+    """A loop of small ops, which outlasts --eval-timeout."""
+    with rig.daemon.connect(app="long") as session:
+        model = session.load(programs.counter(1 << 17))
+        plan, surfaces = session.bind(model)
+        session.write(surfaces["turns"], np.int32([20_000]))
+        turns = int(20_000 * 40e9 / session.eval(plan).run_ns)
+        session.write(surfaces["turns"], np.int32([turns]))
+        request = session.submit(plan)
+        measured = rig.alone(rig.model(), "-b", 1, *INTERACTIVE, seconds=25)
+        seconds = checked(session.wait(request)).run_ns / 1e9
+        assert np.all(session.read(surfaces["y"], port_of(model, "y")) == turns)
+    name = "Beside a long CPU eval: an `interactive` client's p99, ms"
+    yield Figure(name, measured["p99_us"] / 1000, most=50, measured=measured)
+    yield Figure("Seconds after which that eval ended, with the right answer", seconds, least=30)
+
+
 def tensor_size(rig):
     def added(shape):
         model = rig.model(100, shape)
@@ -171,6 +213,8 @@ SCENARIOS = [
     (idle_clients, "cpu", 3, True),
     (idle_daemon, "cpu", 1, False),
     (overhead, "ane", 5, False),
+    (split_model, "ane", 5, False),
+    (long_eval, "cpu", 1, False),
     (tensor_size, "ane", 5, False),
     (burst, "ane", 3, False),
     (weights, "ane", 3, False),
