@@ -6,14 +6,17 @@ import json
 import os
 import time
 
+import numpy as np
 import pytest
 from harness import CORPUS
+from programs import tensor, text, weight_file
+from wire import name_of
 
 PUBLISHED = CORPUS.parent / "ane-ops" / "ops.tsv"
 
 
-def rows(text):
-    return list(csv.DictReader(text.splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE))
+def rows(table):
+    return list(csv.DictReader(table.splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
 def probe(daemon, *arguments, status=0):
@@ -96,3 +99,44 @@ def test_wrong_use_is_explained(unstarted, standin):
     fcntl.flock(other_run, fcntl.LOCK_EX)
     assert "is running" in unstarted.aneb("doctor", "--ops", status=1).stderr
     os.close(other_run)
+
+
+def layers(*ops):
+    """Two convolutions, each worth a dispatch, with those ops between them."""
+    block, kernel = tensor((1, 128, 1, 256)), tensor((128, 128, 1, 1))
+    blob = 'BLOBFILE(path = string("@model_path/w.bin"), offset = uint64(64))'
+    statements = [f"{kernel} w = const()[val = {kernel}({blob})]"]
+    for i, call in enumerate(["conv(weight = w, ", *ops, "conv(weight = w, "]):
+        statements.append(f"{block} x{i + 1} = {call}x = x{i})")
+    source = text(f"{block} x0", statements, f"x{len(ops) + 2}")
+    return {"model.mil": source.encode(), "w.bin": weight_file(np.eye(128))}
+
+
+def cpu_ops(model):
+    parts = [part for part in model.parts if name_of("Device", part.device) == "cpu"]
+    return {each.op for part in parts for each in part.ops}
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_the_daemon_plans_by_the_results(unstarted, standin, when):
+    standin.set(refuse_op="gelu", wrong_op="erf")
+    if when == "before":
+        unstarted.start()
+    assert verdicts(unstarted, "erf", "gelu") == {"erf": "rough", "gelu": "no"}
+    failed = standin["failed_compiles"]
+    if when == "after":
+        unstarted.start()
+    for _ in range(2):
+        model = unstarted.connect().load(layers("gelu(", "erf("), device="auto")
+        assert cpu_ops(model) == {"gelu", "erf"} and model.ane_share > 0.9
+        assert standin["failed_compiles"] == failed
+        unstarted.restart()
+
+
+def test_an_op_that_the_table_lacks_is_used_once_it_is_found(unstarted, standin):
+    """No column covers an M4 on macOS 14, and the M2 there lacks `sin`."""
+    standin.set(os_build="23J0")
+    daemon = unstarted.start()
+    assert cpu_ops(daemon.connect().load(layers("sin("), device="auto")) == {"sin"}
+    assert verdicts(daemon, "sin") == {"sin": "yes"}
+    assert cpu_ops(daemon.connect().load(layers("sin("), device="auto")) == set()
