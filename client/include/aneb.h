@@ -220,7 +220,8 @@ enum {
     ANEB_LOAD_WAIT_FOR_SPLIT = 2,
     /* If the ANE gave wrong numbers for the model, use it all the same, and have the daemon check
      * the next eval against the CPU again. That result replaces the verdict. */
-    ANEB_LOAD_RECHECK = 4
+    ANEB_LOAD_RECHECK = 4,
+    ANEB_LOAD_FOLLOW = 8 /* Have the daemon tell a job each state that its load enters. */
 };
 
 typedef enum {
@@ -354,6 +355,10 @@ typedef struct {
     uint64_t done_bytes;     /* Within this phase, while hashing or uploading. */
     uint64_t total_bytes;    /* Likewise. */
     uint64_t uploaded_bytes; /* In the whole job. */
+    /* For people: the phase's name, such as "uploading". With ANEB_LOAD_FOLLOW the daemon's work
+     * goes by the names that `aneb status` shows, such as "importing"; until then it is "waiting".
+     */
+    const char *state;
 } aneb_progress;
 
 /* The stepwise forms of aneb_load_source() and aneb_describe(). Neither waits. */

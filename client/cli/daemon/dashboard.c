@@ -13,6 +13,7 @@ enum {
     BAR_WIDTH = 20,
     ERRORS_ON_A_SCREEN = 3,
     FEWEST_APPS = 3,
+    LOADS_ON_A_SCREEN = 2,
     MOST_PROBLEMS = 5
 };
 
@@ -21,6 +22,7 @@ typedef struct {
     const json_t *earlier;
     bool live;
     size_t most_apps; /* For each device. */
+    size_t most_loads;
     size_t most_models;
     size_t most_errors;
     size_t most_problems;
@@ -164,6 +166,20 @@ static void draw_models(dashboard *board) {
         draw_model(board, json_array_get(models, i));
 }
 
+static void draw_loads(dashboard *board) {
+    const json_t *loads = json_object_get(board->status, "loads");
+    size_t count = json_array_size(loads);
+    size_t shown = smaller(count, board->most_loads);
+    for (size_t i = 0; i < shown; i++) {
+        const json_t *load = json_array_get(loads, i);
+        page_line(&board->out, STYLE_PLAIN, "Loading on %s for %s, now %s: %s's %s",
+                  member_text(load, "device"), format_seconds(member_number(load, "seconds")).text,
+                  member_text(load, "state"), member_text(load, "app"), member_text(load, "name"));
+    }
+    if (shown < count)
+        page_line(&board->out, STYLE_FAINT, "and %zu more loads", count - shown);
+}
+
 static void draw_cache(dashboard *board) {
     const json_t *cache = json_object_get(board->status, "cache");
     double programs = member_number(cache, "programs");
@@ -204,6 +220,7 @@ static void draw(dashboard *board, size_t most_lines) {
         draw_device(board, json_array_get(devices, i));
     page_gap(&board->out);
     draw_idle_apps(board);
+    draw_loads(board);
     draw_models(board);
     draw_cache(board);
     draw_errors(board);
@@ -212,6 +229,7 @@ static void draw(dashboard *board, size_t most_lines) {
 /* Dry runs find how much fits. Models give way first, then apps, then all errors but the latest. */
 static void shorten(dashboard *board, size_t room) {
     board->most_apps = board->most_models = room;
+    board->most_loads = LOADS_ON_A_SCREEN;
     board->most_errors = ERRORS_ON_A_SCREEN;
     board->most_problems = MOST_PROBLEMS;
     for (draw(board, 0); board->out.lines > room; draw(board, 0)) {
@@ -229,6 +247,7 @@ static void shorten(dashboard *board, size_t room) {
 static void print(dashboard board) {
     terminal_size size = terminal_measure(stdout);
     board.out.columns = size.columns ? size.columns : SIZE_MAX;
+    board.most_loads = SIZE_MAX;
     board.most_apps = board.most_models = board.most_errors = board.most_problems = SIZE_MAX;
     size_t room = size.rows ? size.rows - 1 : SIZE_MAX; /* The cursor rests on the last row. */
     if (size.rows)

@@ -94,7 +94,7 @@ void model_session_shape(model_session *session, const char *port, size_t rank,
 bool model_describe(model_session *session, aneb_signature **out, error_info *error) {
     aneb_job *job = NULL;
     bool done = library_ok(aneb_describe_begin(session->client, session->source, &job), error) &&
-                progress_follow(job, "Importing", error);
+                progress_follow(job, error);
     if (done) {
         *out = aneb_job_take_signature(job);
         aneb_source_open((*out)->program_id, &session->described);
@@ -111,11 +111,12 @@ static bool load_source(const model_session *session, const aneb_source *source,
         shapes[i] = (aneb_shape){shape->port, shape->rank, shape->shape};
     }
     aneb_load_options options = session->options;
+    options.flags |= terminal_is_live(stderr) ? ANEB_LOAD_FOLLOW : 0;
     options.shapes = shapes;
     options.shape_count = session->shape_count;
     aneb_job *job = NULL;
     aneb_status status = aneb_load_begin(session->client, source, &options, &job);
-    bool done = library_ok(status, error) && progress_follow(job, "Compiling", error);
+    bool done = library_ok(status, error) && progress_follow(job, error);
     if (done)
         *out = aneb_job_take_model(job);
     aneb_job_free(job);

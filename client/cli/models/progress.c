@@ -1,5 +1,7 @@
 #include "client/cli/models/progress.h"
 
+#include <ctype.h>
+
 #include "client/cli/support/observer.h"
 #include "client/cli/support/terminal.h"
 #include "proto/system/clock.h"
@@ -12,23 +14,23 @@ enum {
     BAR_WIDTH = 20
 };
 
-static void draw(const aneb_progress *progress, const char *activity, int64_t elapsed) {
+static void draw(const aneb_progress *progress, int64_t elapsed) {
     char line[128];
     double done = (double)progress->done_bytes;
     double total = (double)progress->total_bytes;
     if (progress->phase == ANEB_PHASE_HASHING || progress->phase == ANEB_PHASE_UPLOADING) {
-        snprintf(line, sizeof line, "%s %s %s of %s",
-                 progress->phase == ANEB_PHASE_HASHING ? "Reading" : "Uploading",
+        snprintf(line, sizeof line, "%s %s %s of %s", progress->state,
                  format_bar(total > 0 ? done / total : 0, BAR_WIDTH).text, format_bytes(done).text,
                  format_bytes(total).text);
     } else {
-        snprintf(line, sizeof line, "%s, %.1f s so far", activity, (double)elapsed / SECOND);
+        snprintf(line, sizeof line, "%s, %.1f s so far", progress->state, (double)elapsed / SECOND);
     }
+    line[0] = (char)toupper((unsigned char)line[0]);
     size_t columns = terminal_measure(stderr).columns;
     fprintf(stderr, ERASE_LINE "%.*s", (int)(columns ? columns - 1 : sizeof line), line);
 }
 
-bool progress_follow(aneb_job *job, const char *activity, error_info *error) {
+bool progress_follow(aneb_job *job, error_info *error) {
     bool live = terminal_is_live(stderr);
     bool drawn = false;
     int64_t start = clock_now();
@@ -37,7 +39,7 @@ bool progress_follow(aneb_job *job, const char *activity, error_info *error) {
         int64_t elapsed = clock_now() - start;
         drawn = live && elapsed > QUIET_TIME;
         if (drawn)
-            draw(aneb_job_get_progress(job), activity, elapsed);
+            draw(aneb_job_get_progress(job), elapsed);
     }
     if (drawn)
         fputs(ERASE_LINE, stderr);

@@ -6,5 +6,5 @@
 #include "proto/base/error.h"
 
 /* Steps the job to its end. The line appears only once that has taken a while, and is then erased.
- * `activity` is the word for the daemon's part, such as "Compiling". */
-bool progress_follow(aneb_job *job, const char *activity, error_info *error);
+ */
+bool progress_follow(aneb_job *job, error_info *error);

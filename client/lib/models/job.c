@@ -29,7 +29,14 @@ struct aneb_job {
 };
 
 static void enter(aneb_job *job, aneb_phase phase) {
-    job->progress = (aneb_progress){.phase = phase, .uploaded_bytes = job->progress.uploaded_bytes};
+    static const char *const names[] = {
+        [ANEB_PHASE_HASHING] = "reading",
+        [ANEB_PHASE_UPLOADING] = "uploading",
+        [ANEB_PHASE_COMPILING] = "waiting",
+        [ANEB_PHASE_DONE] = "done",
+    };
+    job->progress = (aneb_progress){
+        .phase = phase, .state = names[phase], .uploaded_bytes = job->progress.uploaded_bytes};
     if (job->client->uploader == job)
         job->client->uploader = NULL;
 }
@@ -173,6 +180,8 @@ aneb_status aneb_job_step(aneb_job *job, int64_t timeout_ns) {
             work(next_to_work(job));
         has_time = clock_now() < deadline;
     }
+    if (job->call.state[0])
+        job->progress.state = job->call.state;
     job->is_reported = job->progress.phase == ANEB_PHASE_DONE;
     events_publish(job->client);
     if (!job->is_reported)
@@ -198,6 +207,7 @@ static bool begin(aneb_client *client, const aneb_source *source, Aneb__Load *lo
     client->jobs_have_work = jobs_have_work;
     job->source = source;
     job->load = load;
+    enter(job, ANEB_PHASE_HASHING);
     job->files = (offer){.client = client, .source = source, .progress = &job->progress};
     char *main_file = (char *)source_main_file(source);
     if (!source->program_id && !offer_add(&job->files, &main_file, 1, error)) {

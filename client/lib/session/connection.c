@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "proto/base/text.h"
+
 /* Room to decode a reply that is not kept, so that polling does not allocate. */
 typedef struct {
     alignas(max_align_t) uint8_t bytes[2048];
@@ -119,7 +121,9 @@ static bool take_frame(connection *link, frame *received, error_info *error) {
     ProtobufCAllocator *allocator = link->calls ? NULL : &on_stack;
     Aneb__Reply *reply = aneb__reply__unpack(allocator, received->size, received->bytes);
     pending_call *call = reply ? find_call(link, reply->id) : NULL;
-    if (call) {
+    if (call && reply->body_case == ANEB__REPLY__BODY_STATE) {
+        text_copy(call->state, sizeof call->state, reply->state);
+    } else if (call) {
         call->reply = reply;
         call->received = *received;
         return true;

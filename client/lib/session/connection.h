@@ -15,6 +15,7 @@ typedef struct pending_call {
     uint64_t id;
     Aneb__Reply *reply; /* NULL until it arrives. */
     frame received;     /* Only for its descriptors. */
+    char state[32];     /* The latest that was told ahead of the reply, or "". */
 } pending_call;
 
 typedef struct {

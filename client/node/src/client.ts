@@ -6,7 +6,7 @@ import { loadSource } from "./load";
 import { Model } from "./model";
 import { Session } from "./session";
 import { isProgramId, type MilProgram, sourceInMemory, sourceOnDisk } from "./source";
-import { type LoadedModel, toEnum } from "./wire";
+import { expect, type LoadedModel, toEnum } from "./wire";
 
 const MOST_WEIGHT = 1000;
 
@@ -30,6 +30,8 @@ export interface LoadOptions {
   optimize?: boolean;
   /** "fp16" lets float32 arithmetic become float16, to run on the Neural Engine. */
   precision?: "model" | "fp16";
+  /** Called with each state that the load enters, such as "uploading" or "compiling". */
+  progress?: (state: string) => void;
 }
 
 function scriptName(): string {
@@ -56,7 +58,14 @@ function loadMessage(options: LoadOptions): object {
   });
   const device = toEnum("Device", options.device ?? "auto");
   const precision = toEnum("Precision", options.precision ?? "model");
-  return { device, precision, function: options.function, shapes, optimize: options.optimize };
+  return {
+    device,
+    precision,
+    function: options.function,
+    shapes,
+    optimize: options.optimize,
+    follow: !!options.progress,
+  };
 }
 
 /** A session with the daemon. It does not keep the process alive while it is idle. */
@@ -75,8 +84,10 @@ export class Client {
    */
   async load(model: string | MilProgram, options: LoadOptions = {}): Promise<Model> {
     try {
-      const load = loadMessage(options);
-      return new Model(this.#session, await this.#session.loads.pass(() => this.#ask(model, load)));
+      return new Model(
+        this.#session,
+        await this.#session.loads.pass(() => this.#ask(model, options)),
+      );
     } catch (cause) {
       const isSystemError = cause instanceof Error && "syscall" in cause;
       throw isSystemError ? new AnebError("io", messageOf(cause)) : cause;
@@ -94,10 +105,13 @@ export class Client {
     this.#session.connection.close(new AnebError("disconnected", "the client has been closed"));
   }
 
-  #ask(model: string | MilProgram, load: object): Promise<LoadedModel> {
-    if (typeof model !== "string") return loadSource(this.#session, sourceInMemory(model), load);
-    if (!isProgramId(model)) return loadSource(this.#session, sourceOnDisk(model), load);
-    const source = { programId: model };
-    return this.#session.connection.call({ load: { ...load, source } }, "model");
+  async #ask(model: string | MilProgram, options: LoadOptions): Promise<LoadedModel> {
+    const load = loadMessage(options);
+    if (typeof model === "string" && isProgramId(model)) {
+      const request = { load: { ...load, source: { programId: model } } };
+      return expect(await this.#session.connection.send(request, options.progress), "model");
+    }
+    const source = typeof model === "string" ? sourceOnDisk(model) : sourceInMemory(model);
+    return loadSource(this.#session, source, load, options.progress);
   }
 }

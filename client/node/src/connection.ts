@@ -61,7 +61,10 @@ async function openSocket(path: string): Promise<Socket> {
   }
 }
 
+export type Follower = (state: string) => void;
+
 interface Waiter {
+  follower?: Follower;
   resolve: (reply: wire.Reply) => void;
   reject: (error: AnebError) => void;
 }
@@ -95,16 +98,16 @@ export class Connection {
   }
 
   /** Resolves with any reply, an error included. Rejects once the session is over. */
-  send(request: wire.Request): Promise<wire.Reply> {
-    return this.unanswered.pass(() => this.sendNow(request));
+  send(request: wire.Request, follower?: Follower): Promise<wire.Reply> {
+    return this.unanswered.pass(() => this.sendNow(request, follower));
   }
 
-  private sendNow(request: wire.Request): Promise<wire.Reply> {
+  private sendNow(request: wire.Request, follower?: Follower): Promise<wire.Reply> {
     return new Promise((resolve, reject) => {
       if (this.end) return reject(new AnebError("disconnected", this.end.message));
       const id = this.nextId++;
       this.socket.write(wire.encodeFrame(id, request));
-      this.waiting.set(id, { resolve, reject });
+      this.waiting.set(id, { resolve, reject, follower });
       this.socket.ref();
     });
   }
@@ -134,7 +137,11 @@ export class Connection {
 
   private deliver(reply: wire.Reply): void {
     if (reply.id === 0 && reply.error) return this.close(wire.toError(reply.error));
-    this.waiting.get(reply.id)?.resolve(reply);
+    const waiter = this.waiting.get(reply.id);
+    const { state } = reply;
+    // Later, so that a follower that throws is not taken for a fault of the daemon's.
+    if (state !== undefined) return queueMicrotask(() => waiter?.follower?.(state));
+    waiter?.resolve(reply);
     this.waiting.delete(reply.id);
     if (this.waiting.size === 0) this.socket.unref(); // An idle client lets the process exit.
   }

@@ -3,6 +3,7 @@
 import { createHash } from "node:crypto";
 import { setImmediate, setTimeout } from "node:timers/promises";
 
+import type { Follower } from "./connection";
 import { AnebError } from "./errors";
 import { inChunks } from "./gate";
 import { FINE_TICK_MS, type Stamp, stampOf } from "./memo";
@@ -111,17 +112,21 @@ export async function loadSource(
   session: Session,
   source: Source,
   load: object,
+  follower?: Follower,
 ): Promise<wire.LoadedModel> {
   const offers = new Offers(session, source);
+  follower?.("reading");
   await offers.add(source.main);
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const offered = { name: source.name, files: [...offers.byPath.values()] };
-    const reply = await session.connection.send({ load: { ...load, source: offered } });
+    const reply = await session.connection.send({ load: { ...load, source: offered } }, follower);
     if (reply.error?.message.startsWith(`${source.main}:`)) {
       reply.error.message = source.mainPath + reply.error.message.slice(source.main.length);
     }
     if (!reply.needs) return wire.expect(reply, "model");
+    if (reply.needs.offer.length > 0) follower?.("reading");
     for (const path of reply.needs.offer) await offers.add(path);
+    if (reply.needs.upload.length > 0) follower?.("uploading");
     for (const path of reply.needs.upload) await session.uploads.pass(() => offers.upload(path));
   }
   throw new AnebError("limit", "the cache keeps losing this model's files; raise its budget");

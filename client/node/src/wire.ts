@@ -71,6 +71,8 @@ export interface Replies {
   plan: { handle: number };
   completion: Completion;
   json: string;
+  /** Ahead of a load's reply, if it asked to follow. */
+  state: string;
 }
 
 export type Reply = { id: number } & Partial<Replies>;

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { after, before, test } from "node:test";
 
 import { type Client, connect } from "../src";
-import { Daemon, program, ROOT } from "./support";
+import { Daemon, doubler, program, ROOT } from "./support";
 
 const SQUARE = "tensor<fp32, [128, 128]>";
 const SHUFFLED_SQUARE = program(
@@ -37,4 +37,17 @@ test("fp16 lets it be split", { skip: process.platform !== "linux" }, async () =
   assert.deepEqual([first.device, first.op, first.line], ["cpu", "gather", 4]);
   assert.deepEqual([second.device, second.ops.matmul, second.reason], ["ane", 1, undefined]);
   assert.ok(model.aneShare > 0.99);
+});
+
+test("a load tells its states in order", async () => {
+  const states: string[] = [];
+  await client.load(
+    { mil: doubler(5) },
+    { device: "cpu", progress: (state) => states.push(state) },
+  );
+  const slow = ["reading", "uploading", "importing", "compiling"];
+  assert.deepEqual(
+    states.filter((state) => slow.includes(state)),
+    slow,
+  );
 });

@@ -23,7 +23,7 @@ from ._library import (
     library,
     options,
 )
-from ._loader import Loader, Shapes
+from ._loader import Loader, Progress, Shapes
 from ._model import Model
 from ._plan import Plan
 from ._session import Session
@@ -90,12 +90,13 @@ class Client:
         shapes: Shapes | None = None,
         optimize: bool = False,
         precision: str = "model",
+        progress: Progress | None = None,
     ) -> Model:
         """Loads a path, a cached program's id, MIL text, a `Program` or a coremltools MLModel.
 
         Flexible inputs that `shapes` leaves out take their shapes from each call.
         """
-        loader = Loader(model, device, function, optimize, precision)
+        loader = Loader(model, device, function, optimize, precision, progress)
         return retrying(lambda: Model(self._session, loader, shapes or {}, None))
 
     async def load_async(
@@ -107,12 +108,13 @@ class Client:
         shapes: Shapes | None = None,
         optimize: bool = False,
         precision: str = "model",
+        progress: Progress | None = None,
     ) -> Model:
         """`load` for asyncio. Cancelling it abandons the load."""
         abandoned = threading.Event()
 
         def work() -> Model:
-            loader = Loader(model, device, function, optimize, precision)
+            loader = Loader(model, device, function, optimize, precision, progress)
             return retrying(lambda: Model(self._session, loader, shapes or {}, abandoned))
 
         try:
@@ -187,11 +189,18 @@ def load(
     shapes: Shapes | None = None,
     optimize: bool = False,
     precision: str = "model",
+    progress: Progress | None = None,
 ) -> Model:
     """`Client.load` on a client that the process shares. It starts a daemon if none answers."""
     client = _shared_client(priority)
     return client.load(
-        model, device, function=function, shapes=shapes, optimize=optimize, precision=precision
+        model,
+        device,
+        function=function,
+        shapes=shapes,
+        optimize=optimize,
+        precision=precision,
+        progress=progress,
     )
 
 
@@ -204,9 +213,16 @@ async def load_async(
     shapes: Shapes | None = None,
     optimize: bool = False,
     precision: str = "model",
+    progress: Progress | None = None,
 ) -> Model:
     """`load` for asyncio."""
     client = await asyncio.to_thread(_shared_client, priority)
     return await client.load_async(
-        model, device, function=function, shapes=shapes, optimize=optimize, precision=precision
+        model,
+        device,
+        function=function,
+        shapes=shapes,
+        optimize=optimize,
+        precision=precision,
+        progress=progress,
     )

@@ -11,6 +11,7 @@ OK = 0
 AGAIN = 1
 CONNECT_NO_START = 1
 LOAD_OPTIMIZE = 1
+LOAD_FOLLOW = 8
 PHASE_COMPILING = 2
 FORMAT_MIL = 0
 FORMAT_MLMODEL = 1
@@ -108,7 +109,14 @@ Signature = _struct(
     functions=POINTER(POINTER(Function)),
     function_count=c_size_t,
 )
-Progress = _struct("aneb_progress", phase=c_int)
+Progress = _struct(
+    "aneb_progress",
+    phase=c_int,
+    done_bytes=c_uint64,
+    total_bytes=c_uint64,
+    uploaded_bytes=c_uint64,
+    state=c_char_p,
+)
 SurfaceOptions = _struct(
     "aneb_surface_options",
     size=c_size_t,

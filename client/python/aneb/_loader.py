@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from ctypes import c_uint64
 from typing import Any
 
 from ._errors import Error, InvalidArgument, NotFound, c_text, choice
 from ._library import (
     DEVICES,
+    LOAD_FOLLOW,
     LOAD_OPTIMIZE,
     PRECISIONS,
     LoadOptions,
@@ -24,6 +25,7 @@ from ._source import ModelLike, Source
 from ._variant import Variant
 
 Shapes = Mapping[str, Sequence[int]]
+Progress = Callable[[str], object]
 
 
 def _shape(name: str, axes: Sequence[int]) -> Any:
@@ -36,11 +38,18 @@ def _shape(name: str, axes: Sequence[int]) -> Any:
 
 class Loader:
     def __init__(
-        self, model: ModelLike, device: str, function: str | None, optimize: bool, precision: str
+        self,
+        model: ModelLike,
+        device: str,
+        function: str | None,
+        optimize: bool,
+        precision: str,
+        progress: Progress | None,
     ) -> None:
         self._device = choice("device", device, DEVICES)
         self._function = c_text(function or "")
-        self._flags = LOAD_OPTIMIZE if optimize else 0
+        self._flags = (LOAD_OPTIMIZE if optimize else 0) | (LOAD_FOLLOW if progress else 0)
+        self._progress = progress
         self._precision = choice("precision", precision, PRECISIONS)
         self._source = Source(model)
         self.program_id = ""
@@ -74,7 +83,7 @@ class Loader:
         )
         job = session.create(library.aneb_load_begin, source.free_job, source.pointer, wanted)
         try:
-            session.run_job(job, abandoned)
+            session.run_job(job, abandoned, self._progress)
             model = Handle(session, library.aneb_model_free)
             model.pointer.value = library.aneb_job_take_model(job.pointer)
         finally:

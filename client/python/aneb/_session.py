@@ -131,9 +131,15 @@ class Session:
         if status or self.completion.status:
             self.check(status or self.completion.status)
 
-    def run_job(self, job: Handle, abandoned: threading.Event | None) -> None:
+    def run_job(
+        self,
+        job: Handle,
+        abandoned: threading.Event | None,
+        tell: Callable[[str], object] | None = None,
+    ) -> None:
         """Leaves the lock free while the daemon compiles, so that other threads' evals go on."""
         was_woken = False
+        told = b""
         while not (abandoned and abandoned.is_set()):
             with self.held():
                 progress = library.aneb_job_get_progress(job.pointer)[0]
@@ -143,6 +149,10 @@ class Session:
                     return self.check(status)
                 was_in_vain = was_woken and was_waiting and progress.phase == PHASE_COMPILING
                 descriptor = library.aneb_descriptor(self.pointer)
+                state = progress.state
+            if tell and state != told:
+                told = state
+                tell(state.decode(errors="replace"))
             if was_in_vain or descriptor < 0:
                 time.sleep(_PAUSE)  # The news was another thread's, and more is likely to follow.
             was_woken = descriptor >= 0 and _await_news(descriptor, abandoned is not None)

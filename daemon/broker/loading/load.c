@@ -51,10 +51,16 @@ const char *load_state_name(load_state state) {
     return states[state].name;
 }
 
+static void enter(load *work, load_state next) {
+    work->state = next;
+    if (work->order.moved)
+        work->order.moved(work->order.context, next);
+    states[next].enter(work);
+}
+
 static void move(load *work, load_state next) {
     assert(states[work->state].moves & 1U << next);
-    work->state = next;
-    states[next].enter(work);
+    enter(work, next);
 }
 
 static bool is_on_ane(const load *work) {
@@ -378,5 +384,5 @@ void load_start(const load_order *order) {
     cache_thread_post(cache_hold, order->program_id);
     broker.open_jobs++;
     list_append(&loads, &work->link, work);
-    states[LOAD_OPENING].enter(work);
+    enter(work, LOAD_OPENING);
 }

@@ -34,6 +34,7 @@ typedef struct {
     bool rechecks;    /* It takes a variant whose numbers were wrong, to check them again. */
     bool is_examined; /* It is a trial, and refused if its numbers are wrong. */
     bool is_unasked;  /* No client waits for it, so the CPU is of no use. */
+    void (*moved)(void *context, load_state state); /* Told of each state. May be NULL. */
     load_done *done;
     void *context;
 } load_order;

@@ -38,6 +38,14 @@ static void on_loaded(void *context, const load *result, const error_info *error
     free(work);
 }
 
+static void tell_state(void *context, load_state state) {
+    const call *asked = ((load_call *)context)->asked;
+    Aneb__Reply *notice = REPLY(STATE, state, (char *)load_state_name(state));
+    notice->id = asked->request->id;
+    error_info ignored; /* The reply itself will meet the same failure, and end the session. */
+    connection_send(&asked->session->connection, &notice->base, NULL, 0, &ignored);
+}
+
 static void on_program(call *asked, resolution *program) {
     const Aneb__Load *request = asked->request->load;
     load_order order = {
@@ -47,6 +55,7 @@ static void on_program(call *asked, resolution *program) {
         .device = request->device,
         .waits_for_split = request->wait_for_split,
         .rechecks = request->recheck,
+        .moved = request->follow ? tell_state : NULL,
         .done = on_loaded,
         .context = copy_bytes(&(load_call){asked, program}, sizeof(load_call)),
     };
