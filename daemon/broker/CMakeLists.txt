@@ -1,4 +1,4 @@
-aneb_sources(sources . clients loading objects report workers)
+aneb_sources(sources . base clients loading objects report workers)
 add_library(broker STATIC ${sources})
 target_link_libraries(broker PUBLIC board build_id cache engine iosurface worker_messages system::uv)
 

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/base/cache_thread.h"
 #include "daemon/broker/clients/app.h"
 #include "daemon/broker/clients/listener.h"
 #include "daemon/broker/detach.h"

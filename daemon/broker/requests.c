@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "daemon/broker/clients/app.h"
+#include "daemon/broker/clients/history.h"
 #include "daemon/broker/loading/load_request.h"
 #include "daemon/broker/loading/maintenance.h"
 #include "daemon/broker/loading/resolve.h"
@@ -11,7 +12,6 @@
 #include "daemon/broker/objects/model.h"
 #include "daemon/broker/objects/plan.h"
 #include "daemon/broker/objects/surface.h"
-#include "daemon/broker/report/history.h"
 #include "daemon/broker/report/status.h"
 #include "daemon/broker/report/trace.h"
 

@@ -6,11 +6,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/broker/broker.h"
-#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/base/broker.h"
+#include "daemon/broker/base/cache_thread.h"
+#include "daemon/broker/base/settings.h"
 #include "daemon/broker/clients/session.h"
 #include "daemon/broker/loading/maintenance.h"
-#include "daemon/broker/settings.h"
 #include "daemon/broker/workers/device.h"
 #include "daemon/os/json.h"
 #include "daemon/os/log.h"

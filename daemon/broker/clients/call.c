@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/broker/report/history.h"
+#include "daemon/broker/clients/history.h"
 #include "daemon/os/memory.h"
 #include "proto/port.h"
 

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <inttypes.h>
 
-#include "daemon/broker/settings.h"
+#include "daemon/broker/base/settings.h"
 #include "daemon/os/process.h"
 
 enum {

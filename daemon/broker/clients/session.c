@@ -5,9 +5,9 @@
 
 #include "daemon/broker/clients/app.h"
 #include "daemon/broker/clients/call.h"
+#include "daemon/broker/clients/history.h"
 #include "daemon/broker/loading/upload.h"
 #include "daemon/broker/objects/lane.h"
-#include "daemon/broker/report/history.h"
 #include "daemon/broker/report/trace.h"
 #include "daemon/broker/requests.h"
 #include "daemon/os/log.h"

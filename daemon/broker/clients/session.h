@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aneb.pb-c.h"
-#include "daemon/broker/clients/connection.h"
+#include "daemon/broker/base/connection.h"
 #include "daemon/broker/clients/quota.h"
 #include "daemon/os/table.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/broker/child.h"
+#include "daemon/broker/base/child.h"
 #include "daemon/broker/loading/maintenance.h"
 #include "daemon/cache/files.h"
 #include "daemon/cache/variants.h"

@@ -1,7 +1,7 @@
 /* Runs aneb-import, a few at a time, and never twice at once for the same thing. */
 #pragma once
 
-#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/base/cache_thread.h"
 #include "daemon/broker/clients/app.h"
 #include "daemon/cache/names.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/broker/loading/selection.h"
-#include "daemon/broker/objects/placement.h"
+#include "daemon/broker/workers/placement.h"
 #include "daemon/cache/opinions.h"
 
 /* load.c has the legal moves. */

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "daemon/broker/objects/placement.h"
 #include "daemon/broker/workers/blame.h"
 #include "daemon/broker/workers/opinions.h"
+#include "daemon/broker/workers/placement.h"
 #include "daemon/cache/catalogue.h"
 #include "daemon/cache/eviction.h"
 #include "daemon/cache/programs.h"

@@ -1,7 +1,7 @@
 /* Work on the cache as a whole: eviction, and operators' commands. One piece runs at a time. */
 #pragma once
 
-#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/base/cache_thread.h"
 #include "daemon/broker/clients/call.h"
 
 /* Has the budget checked soon. */

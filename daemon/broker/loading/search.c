@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/base/cache_thread.h"
 #include "daemon/cache/eviction.h"
 #include "daemon/cache/op_verdicts.h"
 #include "daemon/os/log.h"

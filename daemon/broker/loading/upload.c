@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/base/cache_thread.h"
 #include "daemon/broker/loading/maintenance.h"
 #include "daemon/cache/files.h"
 #include "daemon/os/memory.h"

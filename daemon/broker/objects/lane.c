@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "daemon/broker/clients/history.h"
 #include "daemon/broker/objects/evals.h"
-#include "daemon/broker/report/history.h"
 #include "daemon/broker/workers/supervisor.h"
 #include "daemon/os/memory.h"
 #include "proto/base/text.h"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/broker/child.h"
+#include "daemon/broker/base/child.h"
 #include "daemon/broker/workers/supervisor.h"
 #include "daemon/cache/opening.h"
 #include "daemon/os/memory.h"

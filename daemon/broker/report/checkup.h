@@ -1,7 +1,7 @@
 /* Tries out what a load needs, so that a status can say that loads will fail before one has. */
 #pragma once
 
-#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/base/cache_thread.h"
 
 /* Calls `done` once the findings are fresh, or after a short while if the disk keeps it waiting. */
 void checkup_run(job_done *done, void *context);

@@ -4,10 +4,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/base/cache_thread.h"
 #include "daemon/broker/loading/maintenance.h"
-#include "daemon/broker/objects/placement.h"
 #include "daemon/broker/report/checkup.h"
+#include "daemon/broker/workers/placement.h"
 #include "daemon/broker/workers/supervisor.h"
 #include "daemon/broker/workers/watchdog.h"
 #include "daemon/os/json.h"

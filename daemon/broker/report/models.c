@@ -1,6 +1,6 @@
 #include "daemon/broker/report/models.h"
 
-#include "daemon/broker/objects/placement.h"
+#include "daemon/broker/workers/placement.h"
 #include "daemon/os/json.h"
 #include "import.pb-c.h"
 

@@ -2,14 +2,14 @@
 
 #include <unistd.h>
 
-#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/base/cache_thread.h"
+#include "daemon/broker/clients/history.h"
 #include "daemon/broker/loading/load.h"
 #include "daemon/broker/objects/lane.h"
-#include "daemon/broker/objects/placement.h"
 #include "daemon/broker/report/checkup.h"
 #include "daemon/broker/report/health.h"
-#include "daemon/broker/report/history.h"
 #include "daemon/broker/report/models.h"
+#include "daemon/broker/workers/placement.h"
 #include "daemon/broker/workers/supervisor.h"
 #include "daemon/os/json.h"
 

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/broker/cache_thread.h"
-#include "daemon/broker/objects/placement.h"
-#include "daemon/broker/report/history.h"
+#include "daemon/broker/base/cache_thread.h"
+#include "daemon/broker/clients/history.h"
+#include "daemon/broker/workers/placement.h"
 #include "daemon/cache/variants.h"
 #include "daemon/os/memory.h"
 

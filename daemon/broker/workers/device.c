@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "daemon/broker/objects/placement.h"
 #include "daemon/broker/workers/blame.h"
+#include "daemon/broker/workers/placement.h"
 #include "daemon/broker/workers/supervisor.h"
 #include "daemon/broker/workers/watchdog.h"
 #include "daemon/os/memory.h"

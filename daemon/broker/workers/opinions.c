@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/broker/cache_thread.h"
-#include "daemon/broker/report/history.h"
+#include "daemon/broker/base/cache_thread.h"
+#include "daemon/broker/clients/history.h"
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
 #include "proto/base/text.h"

@@ -2,7 +2,7 @@
  * worker forms them; see daemon/engine/opinion. */
 #pragma once
 
-#include "daemon/broker/objects/placement.h"
+#include "daemon/broker/workers/placement.h"
 #include "daemon/cache/opinions.h"
 
 /* Adds what a loaded model is known to get wrong, which the cache may have failed to store. */

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/base/cache_thread.h"
+#include "daemon/broker/clients/history.h"
 #include "daemon/broker/objects/lane.h"
 #include "daemon/broker/objects/plan.h"
-#include "daemon/broker/report/history.h"
 #include "daemon/broker/workers/blame.h"
 #include "daemon/broker/workers/opinions.h"
 #include "daemon/broker/workers/watchdog.h"

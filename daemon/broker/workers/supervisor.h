@@ -1,7 +1,7 @@
 /* Starts a device's worker, listens to it, and replaces it when it dies. */
 #pragma once
 
-#include "daemon/broker/child.h"
+#include "daemon/broker/base/child.h"
 #include "daemon/broker/workers/device.h"
 
 typedef struct worker_process {

@@ -1,6 +1,6 @@
 #include "daemon/broker/workers/watchdog.h"
 
-#include "daemon/broker/report/history.h"
+#include "daemon/broker/clients/history.h"
 #include "daemon/broker/workers/blame.h"
 #include "daemon/broker/workers/supervisor.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/broker/report/history.h"
+#include "daemon/broker/clients/history.h"
 
 #include <time.h>
 

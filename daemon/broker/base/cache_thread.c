@@ -1,11 +1,11 @@
-#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/base/cache_thread.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/broker/broker.h"
+#include "daemon/broker/base/broker.h"
 #include "daemon/cache/opening.h"
 #include "daemon/cache/recovery.h"
 #include "daemon/os/log.h"

@@ -1,7 +1,7 @@
 /* The programs that the broker starts. They lie beside anebd, and must be of the same build. */
 #pragma once
 
-#include "daemon/broker/broker.h"
+#include "daemon/broker/base/broker.h"
 #include "daemon/cache/names.h"
 
 #define CHILD_IMPORTER "aneb-import"

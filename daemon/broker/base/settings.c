@@ -1,4 +1,4 @@
-#include "daemon/broker/settings.h"
+#include "daemon/broker/base/settings.h"
 
 #include <assert.h>
 #include <ctype.h>

@@ -1,9 +1,9 @@
-#include "daemon/broker/broker.h"
+#include "daemon/broker/base/broker.h"
 
 #include <signal.h>
 #include <string.h>
 
-#include "daemon/broker/child.h"
+#include "daemon/broker/base/child.h"
 #include "daemon/broker/clients/listener.h"
 #include "daemon/broker/clients/quota.h"
 #include "daemon/broker/clients/session.h"

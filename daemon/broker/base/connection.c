@@ -1,4 +1,4 @@
-#include "daemon/broker/clients/connection.h"
+#include "daemon/broker/base/connection.h"
 
 #include <sys/socket.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "daemon/broker/child.h"
+#include "daemon/broker/base/child.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -4,7 +4,7 @@
 
 #include <uv.h>
 
-#include "daemon/broker/settings.h"
+#include "daemon/broker/base/settings.h"
 #include "daemon/os/list.h"
 #include "proto/base/error.h"
 #include "proto/system/clock.h"

@@ -2,7 +2,7 @@
  * fresh turn of the loop, so nothing is ever freed under a caller. */
 #pragma once
 
-#include "daemon/broker/broker.h"
+#include "daemon/broker/base/broker.h"
 #include "proto/frame.h"
 
 typedef struct connection {

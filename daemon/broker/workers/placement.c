@@ -1,10 +1,10 @@
-#include "daemon/broker/objects/placement.h"
+#include "daemon/broker/workers/placement.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/broker/cache_thread.h"
+#include "daemon/broker/base/cache_thread.h"
 #include "daemon/broker/loading/maintenance.h"
 #include "daemon/os/memory.h"
 
