@@ -8,9 +8,10 @@
 #include <unistd.h>
 
 #include "daemon/broker/base/cache_thread.h"
-#include "daemon/broker/clients/app.h"
 #include "daemon/broker/clients/listener.h"
 #include "daemon/broker/detach.h"
+#include "daemon/broker/lifecycle.h"
+#include "daemon/broker/overrides.h"
 #include "daemon/cache/opening.h"
 #include "daemon/os/activation.h"
 #include "daemon/os/json.h"
@@ -127,7 +128,7 @@ int main(int count, char **arguments) {
     broker.loop = uv_default_loop();
     if (!broker.loop)
         error_set_system(&error, "cannot create the event loop");
-    if (!broker.loop || !apps_restore(&store, &error))
+    if (!broker.loop || !overrides_restore(&store, &error))
         fail(&error);
     cache_thread_start(&store);
     if (!broker_start(&error) || !open_log(&error) ||

@@ -4,6 +4,7 @@
 
 #include "daemon/broker/clients/app.h"
 #include "daemon/broker/clients/history.h"
+#include "daemon/broker/lifecycle.h"
 #include "daemon/broker/loading/load_request.h"
 #include "daemon/broker/loading/maintenance.h"
 #include "daemon/broker/loading/resolve.h"
@@ -12,8 +13,10 @@
 #include "daemon/broker/objects/model.h"
 #include "daemon/broker/objects/plan.h"
 #include "daemon/broker/objects/surface.h"
+#include "daemon/broker/overrides.h"
 #include "daemon/broker/report/status.h"
 #include "daemon/broker/report/trace.h"
+#include "daemon/broker/workers/questions.h"
 
 /* Unanswered requests may hold this many frames' worth of memory. */
 enum {

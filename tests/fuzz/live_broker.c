@@ -6,12 +6,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/broker/base/broker.h"
 #include "daemon/broker/base/cache_thread.h"
 #include "daemon/broker/base/settings.h"
 #include "daemon/broker/clients/session.h"
+#include "daemon/broker/lifecycle.h"
 #include "daemon/broker/loading/maintenance.h"
 #include "daemon/broker/workers/device.h"
+#include "daemon/cache/opening.h"
 #include "daemon/os/json.h"
 #include "daemon/os/log.h"
 #include "proto/system/clock.h"
@@ -122,11 +123,11 @@ void visitor_await_replies(visitor *self) {
 }
 
 static bool is_at_rest(void) {
-    size_t held = broker.clients.count + broker.lobby.count + broker.open_calls;
+    size_t held = broker.clients.count + broker.lobby.count + broker.open_jobs;
     for (const device *unit = devices; unit < devices + DEVICE_COUNT; unit++) {
         assert(unit->restarts == 0);
         held += unit->placements.count + unit->plans.count + unit->lanes.count +
-                unit->requests.count + unit->pinned_programs;
+                unit->questions.count + unit->pinned_programs;
     }
     return held == 0 && !maintenance_is_busy();
 }

@@ -1,4 +1,4 @@
-/* The daemon's life: what all its parts share, when it is idle, and how it ends. Everything in
+/* What all the daemon's parts share. Everything in
  * broker/ runs on the loop's thread, except the work functions given to other threads. */
 #pragma once
 
@@ -31,16 +31,6 @@ typedef struct {
 } broker_state;
 
 extern broker_state broker;
-
-/* Call it once the cache's thread runs. */
-bool broker_start(error_info *error);
-
-/* The number of clients has changed. */
-void broker_check_idle(void);
-
-/* Both make the loop end. */
-void broker_stop(const char *reason);
-void broker_drain(const char *reason);
 
 /* Starts a timer that fires once, or repeats, after at least `time` nanoseconds. */
 void timer_start(uv_timer_t *timer, uv_timer_cb callback, int64_t time, bool repeats);

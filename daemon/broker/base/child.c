@@ -19,10 +19,12 @@ enum {
 };
 
 static path_buffer own_folder;
+static void (*on_upgrade)(const char *how);
 static list running;
 static error_info importer_failure;
 
-bool children_start(error_info *error) {
+bool children_start(void (*notice)(const char *how), error_info *error) {
+    on_upgrade = notice;
     size_t size = sizeof own_folder;
     int result = uv_exepath(own_folder, &size);
     char *slash = result == 0 ? strrchr(own_folder, '/') : NULL;
@@ -63,7 +65,7 @@ static void on_child_exit(uv_process_t *handle, int64_t status, int signal) {
     else if (process->is_importer)
         importer_failure.code = CODE_OK;
     if (status == EXIT_OTHER_BUILD)
-        broker_drain("aneb has been upgraded on disk");
+        on_upgrade("aneb has been upgraded on disk");
     process->on_exit(process->owner, (int)status, signal);
     uv_close((uv_handle_t *)handle, free_child);
 }
@@ -118,7 +120,7 @@ child *child_spawn(child description, const char *program, const name_list *argu
     if (process->is_importer)
         importer_failure = *error;
     if (access(path_join(path, own_folder, "anebd"), F_OK) != 0)
-        broker_drain("aneb has been moved or upgraded on disk");
+        on_upgrade("aneb has been moved or upgraded on disk");
     return NULL;
 }
 

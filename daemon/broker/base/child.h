@@ -17,7 +17,8 @@ typedef struct child {
     bool is_importer;
 } child;
 
-bool children_start(error_info *error);
+/* `on_upgrade` is called whenever the programs turn out to have been replaced or moved. */
+bool children_start(void (*on_upgrade)(const char *how), error_info *error);
 
 /* Starts `program` with the arguments, then --build-id. Its descriptors from 0 up are those given,
  * or /dev/null for -1. Returns NULL if it cannot; else on_exit follows, and then the child is

@@ -2,11 +2,11 @@
  * sessions, so that its counters do. */
 #pragma once
 
-#include "daemon/broker/clients/call.h"
-#include "daemon/cache/cache.h"
+#include "daemon/broker/clients/session.h"
 
 enum {
     APP_NAME_SIZE = 129,
+    APP_HEAVIEST = 1000,
     NO_OVERRIDE = -1
 };
 
@@ -31,8 +31,15 @@ typedef struct app {
 /* All of them, the one that connected longest ago first. */
 extern list apps;
 
-/* Reads the stored overrides. Call it before the cache's thread starts. */
-bool apps_restore(cache *store, error_info *error);
+/* `on_forgotten` is told of each place on the boards that an old app gives up. */
+void apps_start(void (*on_forgotten)(uint32_t index));
+
+/* The first gives NULL if there is none of that name. */
+app *app_find(const char *name);
+app *app_find_or_add(const char *name, error_info *error);
+
+bool app_clean_name(const char *given, char out[APP_NAME_SIZE], error_info *error);
+bool app_check_rank(int64_t priority, int64_t weight, error_info *error);
 
 bool app_join(session *client, const Aneb__Hello *hello, error_info *error);
 void app_release(app *owner);
@@ -44,5 +51,3 @@ app *app_at(int64_t index);
 
 /* What is in force for a session, or for the app's newest if that is NULL. */
 app_rank app_rank_of(const app *owner, const session *client);
-
-request_handler handle_app;

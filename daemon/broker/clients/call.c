@@ -4,7 +4,6 @@
 
 #include "daemon/broker/clients/history.h"
 #include "daemon/os/memory.h"
-#include "proto/port.h"
 
 /* Decoding can ask for sixty times a frame's size. Honest requests need far less than this. */
 enum {
@@ -47,16 +46,6 @@ static void free_call(call *asked) {
     aneb__request__free_unpacked(asked->request, NULL);
     session_release(asked->session);
     free(asked);
-}
-
-void session_send_error(session *client, uint64_t id, const error_info *error) {
-    Aneb__Error message = error_to_wire(error);
-    Aneb__Reply *reply = REPLY(ERROR, error, &message);
-    reply->id = id;
-    error_info failure;
-    /* A client that cannot be answered must not be left waiting. */
-    if (!connection_send(&client->connection, &reply->base, NULL, 0, &failure) && id != 0)
-        session_end(client, NULL);
 }
 
 void call_reply_with_descriptors(call *asked, Aneb__Reply *reply, const int *descriptors,

@@ -30,14 +30,7 @@ void call_finish(call *asked, const error_info *error);
 /* Takes over `value`. If that is NULL, answers with the error. */
 void call_reply_json(call *asked, json_t *value, const error_info *error);
 
-void session_send_error(session *client, uint64_t id, const error_info *error);
-
 /* The most data in one request or reply. */
 static inline uint64_t chunk_limit(void) {
     return (uint64_t)settings.max_frame_bytes / 4;
 }
-
-/* A Reply whose body is `field`. The case is the field's name in capitals. */
-#define REPLY(CASE, field, value)                                                                  \
-    (&(Aneb__Reply){PROTOBUF_C_MESSAGE_INIT(&aneb__reply__descriptor),                             \
-                    .body_case = ANEB__REPLY__BODY_##CASE, .field = (value)})

@@ -4,20 +4,37 @@
 #include <unistd.h>
 
 #include "daemon/broker/clients/app.h"
-#include "daemon/broker/clients/call.h"
 #include "daemon/broker/clients/history.h"
-#include "daemon/broker/loading/upload.h"
-#include "daemon/broker/objects/lane.h"
-#include "daemon/broker/report/trace.h"
-#include "daemon/broker/requests.h"
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
+#include "proto/port.h"
 #include "proto/system/socket.h"
 
 typedef struct {
     const handle_kind *kind;
     void *object;
 } handle_entry;
+
+typedef struct {
+    list_link link;
+    void (*end)(void *object);
+    void *object;
+} attachment;
+
+static void (*take_request)(void *client, const frame *received);
+static void (*on_departure)(void);
+
+void sessions_start(void (*on_request)(void *client, const frame *received),
+                    void (*on_ended)(void)) {
+    take_request = on_request;
+    on_departure = on_ended;
+}
+
+void session_attach(session *client, void (*end)(void *object), void *object) {
+    attachment *added = allocate(sizeof *added);
+    *added = (attachment){.end = end, .object = object};
+    list_append(&client->attachments, &added->link, added);
+}
 
 session *session_retain(session *client) {
     client->references++;
@@ -27,7 +44,8 @@ session *session_retain(session *client) {
 void session_release(session *client) {
     if (--client->references > 0)
         return;
-    uploads_free(client->uploads);
+    if (client->uploads)
+        client->free_uploads(client->uploads);
     if (client->app)
         app_release(client->app);
     free(client);
@@ -42,11 +60,20 @@ static void release_entry(void *value) {
 static void on_closed(void *owner) {
     session *client = owner;
     log_write(LOG_LEVEL_DEBUG, "session %u has ended", client->id);
-    trace_forget(client);
-    for (size_t i = 0; i < DEVICE_COUNT; i++)
-        lane_close(client->lanes[i]);
+    for (attachment *next; (next = list_take(&client->attachments)); free(next))
+        next->end(next->object);
     table_clear(&client->handles, release_entry);
     session_release(client);
+}
+
+void session_send_error(session *client, uint64_t id, const error_info *error) {
+    Aneb__Error message = error_to_wire(error);
+    Aneb__Reply *reply = REPLY(ERROR, error, &message);
+    reply->id = id;
+    error_info failure;
+    /* A client that cannot be answered must not be left waiting. */
+    if (!connection_send(&client->connection, &reply->base, NULL, 0, &failure) && id != 0)
+        session_end(client, NULL);
 }
 
 void session_end(session *client, const error_info *reason) {
@@ -59,7 +86,7 @@ void session_end(session *client, const error_info *reason) {
     list_remove(&client->link);
     list_remove(&client->app_link);
     connection_close(&client->connection);
-    broker_check_idle();
+    on_departure();
 }
 
 static void on_failure(void *owner, const error_info *error) {
@@ -78,7 +105,7 @@ void session_open(int socket) {
     client->references = 1;
     client->connection = (connection){
         .owner = client,
-        .on_frame = requests_take,
+        .on_frame = take_request,
         .on_failure = on_failure,
         .on_closed = on_closed,
         .is_client = true,

@@ -38,14 +38,26 @@ typedef struct session {
     size_t open_calls;
     size_t call_bytes;
     struct lane *lanes[DEVICE_COUNT];
+    list attachments;
+    /* These outlast the connection, for the loads that go on without it. */
     struct uploads *uploads;
+    void (*free_uploads)(struct uploads *state);
 } session;
+
+void sessions_start(void (*on_request)(void *client, const frame *received),
+                    void (*on_ended)(void));
 
 /* Takes a newly accepted socket. */
 void session_open(int socket);
 
 /* Sends the reason, if there is one, and closes. What it holds goes on the loop's next turn. */
 void session_end(session *client, const error_info *reason);
+
+void session_send_error(session *client, uint64_t id, const error_info *error);
+
+/* For what a session has without a handle: `end` is called when it closes, before its handles go.
+ */
+void session_attach(session *client, void (*end)(void *object), void *object);
 
 static inline bool session_is_open(const session *client) {
     return !client->connection.is_closed;
@@ -65,3 +77,8 @@ void *session_find(const session *client, uint32_t handle, const handle_kind *ki
 
 /* Frees a handle of any kind. */
 bool session_free_handle(session *client, uint32_t handle, error_info *error);
+
+/* A Reply whose body is `field`. The case is the field's name in capitals. */
+#define REPLY(CASE, field, value)                                                                  \
+    (&(Aneb__Reply){PROTOBUF_C_MESSAGE_INIT(&aneb__reply__descriptor),                             \
+                    .body_case = ANEB__REPLY__BODY_##CASE, .field = (value)})

@@ -9,6 +9,7 @@
 #include "daemon/broker/loading/search.h"
 #include "daemon/broker/loading/verdicts.h"
 #include "daemon/broker/workers/opinions.h"
+#include "daemon/broker/workers/questions.h"
 #include "daemon/os/memory.h"
 
 enum {

@@ -5,6 +5,7 @@
 #include "daemon/broker/workers/blame.h"
 #include "daemon/broker/workers/opinions.h"
 #include "daemon/broker/workers/placement.h"
+#include "daemon/broker/workers/questions.h"
 #include "daemon/cache/catalogue.h"
 #include "daemon/cache/eviction.h"
 #include "daemon/cache/programs.h"

@@ -63,9 +63,7 @@ static void abandon(uploads *state) {
     state->draft = NULL;
 }
 
-void uploads_free(uploads *state) {
-    if (!state)
-        return;
+static void free_uploads(uploads *state) {
     abandon(state);
     table_clear(&state->held, release_held);
     maintenance_request();
@@ -179,6 +177,7 @@ bool handle_upload(call *asked, error_info *error) {
     session *client = asked->session;
     if (!client->uploads)
         client->uploads = allocate(sizeof *client->uploads);
+    client->free_uploads = free_uploads;
     uploads *state = client->uploads;
     if (!check_chunk(state, asked->request->upload, error))
         return false;

@@ -6,10 +6,7 @@
 
 struct uploads;
 
-/* Gives up the session's hold on the file, if it has one. */
+/* Gives up the session's hold on the file, if it has one. `state` may be NULL. */
 void uploads_release(struct uploads *state, const char *hash);
-
-/* Both do nothing with NULL. */
-void uploads_free(struct uploads *state);
 
 request_handler handle_upload;

@@ -2,6 +2,7 @@
  * would, except that it never spins. */
 #pragma once
 
+#include "daemon/broker/clients/call.h"
 #include "daemon/broker/objects/lane.h"
 
 /* Does nothing with NULL. */

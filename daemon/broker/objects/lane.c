@@ -63,6 +63,15 @@ static bool create_parts(lane *queue, error_info *error) {
     return true;
 }
 
+static void close_lane(void *object) {
+    lane *queue = object;
+    device_send(queue->device, COMMAND(REMOVE_LANE, remove_lane, queue->owner->id), NULL, 0);
+    queue->owner->lanes[device_index_of(queue->device)] = NULL;
+    list_remove(&queue->link);
+    socket_evals_close(queue->evals);
+    free_lane(queue);
+}
+
 lane *lane_open(session *client, device *unit, error_info *error) {
     if (client->lanes[device_index_of(unit)]) {
         error_set(error, CODE_INVALID_ARGUMENT,
@@ -87,18 +96,9 @@ lane *lane_open(session *client, device *unit, error_info *error) {
     }
     client->lanes[device_index_of(unit)] = queue;
     list_append(&unit->lanes, &queue->link, queue);
+    session_attach(client, close_lane, queue);
     tell_worker(queue, true);
     return queue;
-}
-
-void lane_close(lane *queue) {
-    if (!queue)
-        return;
-    device_send(queue->device, COMMAND(REMOVE_LANE, remove_lane, queue->owner->id), NULL, 0);
-    queue->owner->lanes[device_index_of(queue->device)] = NULL;
-    list_remove(&queue->link);
-    socket_evals_close(queue->evals);
-    free_lane(queue);
 }
 
 uint32_t lane_queued(const lane *queue) {

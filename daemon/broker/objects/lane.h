@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "daemon/broker/clients/call.h"
 #include "daemon/broker/workers/device.h"
 #include "proto/lane.h"
 
@@ -18,11 +19,10 @@ typedef struct lane {
     struct socket_evals *evals; /* NULL if the client is the producer. */
 } lane;
 
-/* Makes the session's lane to a device. */
+/* Makes the session's lane to a device, which lasts as long as the session. */
 lane *lane_open(session *client, device *unit, error_info *error);
 
-/* These two do nothing with NULL. */
-void lane_close(lane *queue);
+/* Does nothing with NULL. */
 void lane_update_rank(const lane *queue);
 
 /* Evals submitted and not done, as far as a lane's counters can be believed. */

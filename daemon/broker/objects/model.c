@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/broker/objects/runner.h"
+#include "daemon/broker/workers/questions.h"
 #include "daemon/os/memory.h"
 #include "proto/port.h"
 

@@ -1,6 +1,7 @@
 /* A session's handle on one function of a placement. */
 #pragma once
 
+#include "daemon/broker/clients/call.h"
 #include "daemon/broker/workers/placement.h"
 #include "import.pb-c.h"
 #include "proto/port_names.h"

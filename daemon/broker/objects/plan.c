@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "daemon/broker/workers/questions.h"
 #include "daemon/os/memory.h"
 #include "daemon/worker/state/interface.h"
 #include "proto/port.h"

@@ -1,6 +1,7 @@
 /* Plans: checked here once, so that the worker can run them without looking. */
 #pragma once
 
+#include "daemon/broker/clients/call.h"
 #include "daemon/broker/objects/model.h"
 #include "daemon/broker/objects/surface.h"
 

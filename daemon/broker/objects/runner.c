@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/broker/workers/questions.h"
 #include "daemon/os/memory.h"
 #include "proto/port.h"
 

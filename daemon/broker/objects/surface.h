@@ -1,6 +1,7 @@
 /* Surfaces: tensor memory of either kind, and sessions' claims on it. */
 #pragma once
 
+#include "daemon/broker/clients/call.h"
 #include "daemon/broker/workers/device.h"
 #include "daemon/engine/staging.h"
 #include "proto/system/iosurface.h"

@@ -8,7 +8,6 @@
 #include "daemon/broker/loading/maintenance.h"
 #include "daemon/broker/report/checkup.h"
 #include "daemon/broker/workers/placement.h"
-#include "daemon/broker/workers/supervisor.h"
 #include "daemon/broker/workers/watchdog.h"
 #include "daemon/os/json.h"
 #include "proto/system/iosurface.h"

@@ -10,7 +10,6 @@
 #include "daemon/broker/report/health.h"
 #include "daemon/broker/report/models.h"
 #include "daemon/broker/workers/placement.h"
-#include "daemon/broker/workers/supervisor.h"
 #include "daemon/os/json.h"
 
 /* The meter is not read more often than this, however often the status is. */

@@ -18,9 +18,9 @@ static void set_recorder(const session *client) {
     }
 }
 
-void trace_forget(const session *client) {
-    if (recorder == client)
-        set_recorder(NULL);
+static void stop_recording(void *client) {
+    (void)client;
+    set_recorder(NULL);
 }
 
 static void describe_event(const device *unit, board_event *event, Aneb__TraceEvent *out) {
@@ -75,8 +75,10 @@ bool handle_trace(call *asked, error_info *error) {
     if (recorder && recorder != asked->session)
         return FAIL(error, CODE_BUSY, "process %d is recording a trace already; wait for it to end",
                     (int)recorder->pid);
-    if (!recorder)
+    if (!recorder) {
         set_recorder(asked->session);
+        session_attach(asked->session, stop_recording, asked->session);
+    }
     reply_with_events(asked);
     return true;
 }

@@ -3,7 +3,4 @@
 
 #include "daemon/broker/clients/call.h"
 
-/* Stops recording if it was for this session. */
-void trace_forget(const session *client);
-
 request_handler handle_trace;

@@ -7,6 +7,7 @@
 #include "daemon/broker/base/cache_thread.h"
 #include "daemon/broker/clients/history.h"
 #include "daemon/broker/workers/placement.h"
+#include "daemon/broker/workers/questions.h"
 #include "daemon/cache/variants.h"
 #include "daemon/os/memory.h"
 
@@ -90,7 +91,7 @@ static void fail_work_at(device *unit, board_post post, const error_info *reason
               reason->message, post == POST_COMPILE ? "compiling" : "loading",
               subject ? subject->name : "a program");
     if (post >= POST_LOAD)
-        device_fail_work(unit, program_at(unit, post), &error);
+        questions_fail_work(unit, program_at(unit, post), &error);
 }
 
 static bool is_new_program(const device *unit, board_post post) {

@@ -1,11 +1,24 @@
 /* A device, as the rest of the broker sees it: somewhere to send commands. Its worker comes and
- * goes behind this (supervisor.c); what the worker must know is in the lists here, and a request
- * that it has not answered is put to the next one. */
+ * goes behind this (supervisor.c); what the worker must know is in the lists here. */
 #pragma once
 
+#include "daemon/broker/base/child.h"
 #include "daemon/broker/clients/app.h"
 #include "daemon/worker/state/board.h"
 #include "worker.pb-c.h"
+
+typedef struct worker_process {
+    struct device *device;
+    child *process;
+    connection connection;
+    unsigned open_parts; /* The process and the connection. */
+    bool has_opened;
+    int64_t pinged_at; /* 0 once it has answered. */
+    /* Set when the broker has decided to end it, or it has said that it cannot serve. */
+    error_info ending;
+    bool is_killed;
+    bool is_retiring;
+} worker_process;
 
 typedef struct device {
     const char *name;
@@ -16,8 +29,8 @@ typedef struct device {
     list placements;
     list plans;
     list lanes;
-    list requests;
-    table requests_by_id;
+    list questions;
+    table questions_by_id;
     size_t pinned_programs;
 
     /* What the last worker said of it. */
@@ -32,8 +45,8 @@ typedef struct device {
     error_info unavailable; /* CODE_OK unless it is. */
     int64_t unavailable_until;
 
-    struct worker_process *worker; /* NULL while none runs. */
-    uint64_t generation;           /* Counts workers. */
+    worker_process *worker; /* NULL while none runs. */
+    uint64_t generation;    /* Counts workers. */
     int64_t worker_started_at;
     int64_t restarts;
     int64_t full_at; /* When it last had no room for a program. */
@@ -47,11 +60,8 @@ typedef struct device {
 
 extern device devices[DEVICE_COUNT];
 
-/* `loaded` is set only for a warm that succeeded; `error` is NULL after any success. It may be
- * called before the request returns. */
-typedef void device_answer(void *context, const Aneb__Loaded *loaded, const error_info *error);
-
 bool devices_start(error_info *error);
+void devices_forget_app(uint32_t index);
 
 static inline device_index device_index_of(const device *unit) {
     return (device_index)(unit - devices);
@@ -60,24 +70,11 @@ static inline device_index device_index_of(const device *unit) {
 /* Does nothing while there is no worker: the next is told everything. */
 void device_send(device *unit, const Aneb__Command *command, const int *descriptors, size_t count);
 
-/* These start a worker if need be. A sync is answered once all before it has taken effect. */
-void device_sync(device *unit, device_answer *answer, void *context);
-void device_warm(device *unit, uint32_t program, const session *client, device_answer *answer,
-                 void *context);
-/* Fails with CODE_REFUSED if the loaded trial program gives wrong numbers. */
-void device_examine(device *unit, uint32_t program, device_answer *answer, void *context);
-void device_purge(device *unit, const char *variant_folder, device_answer *answer, void *context);
-
 /* Has the worker finish its running evals and exit. */
 void device_retire(device *unit);
 
-/* For the supervisor. */
-void device_resend_requests(device *unit);
-/* False if it makes no sense as an answer to its request. */
-bool device_take_answer(device *unit, const Aneb__Report *report);
-/* Fails the warms of a program; or, for program 0, the purges. */
-void device_fail_work(device *unit, uint32_t program, const error_info *error);
-void device_fail_requests(device *unit, const error_info *error);
+/* Ends the worker at once. */
+void device_kill_worker(device *unit, const error_info *reason);
 
 /* A Command whose body is `field`. The case is the field's name in capitals. */
 #define COMMAND(CASE, field, value)                                                                \

@@ -5,10 +5,14 @@
 #include <string.h>
 
 #include "daemon/broker/base/cache_thread.h"
-#include "daemon/broker/loading/maintenance.h"
 #include "daemon/os/memory.h"
 
 static table by_id;
+static void (*on_cache_released)(void);
+
+void placements_start(void (*on_released)(void)) {
+    on_cache_released = on_released;
+}
 
 static void tell_worker(const placement *subject) {
     Aneb__SetProgram set = ANEB__SET_PROGRAM__INIT;
@@ -74,7 +78,7 @@ void placement_release(placement *subject) {
     device_send(subject->device, COMMAND(REMOVE_PROGRAM, remove_program, subject->id), NULL, 0);
     cache_thread_post(cache_release, subject->key);
     cache_thread_post(cache_release, subject->program_id);
-    maintenance_request();
+    on_cache_released();
     list_remove(&subject->link);
     table_remove(&by_id, subject->id);
     for (size_t i = 0; i < subject->source.function_count; i++)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/broker/workers/device.h"
+#include "daemon/cache/cache.h"
 #include "daemon/engine/engine.h"
 
 typedef enum {
@@ -35,6 +36,9 @@ typedef struct placement {
     char *quarantine;
     bool is_stale; /* Its files were damaged, so new models get a placement of their own. */
 } placement;
+
+/* `on_released` is called whenever one has let go of its part of the cache. */
+void placements_start(void (*on_released)(void));
 
 /* A new reference to the one that exists, or NULL. */
 placement *placement_share(device *unit, const char *key);

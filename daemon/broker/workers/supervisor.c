@@ -8,10 +8,10 @@
 
 #include "daemon/broker/base/cache_thread.h"
 #include "daemon/broker/clients/history.h"
-#include "daemon/broker/objects/lane.h"
-#include "daemon/broker/objects/plan.h"
 #include "daemon/broker/workers/blame.h"
 #include "daemon/broker/workers/opinions.h"
+#include "daemon/broker/workers/placement.h"
+#include "daemon/broker/workers/questions.h"
 #include "daemon/broker/workers/watchdog.h"
 #include "daemon/cache/variants.h"
 #include "daemon/os/build_id.h"
@@ -34,6 +34,8 @@ enum {
     MOST_FAILED_OPENS = 3,
     MOST_FAILED_REOPENS = 9
 };
+
+static const worker_users *users;
 
 static void start_worker(device *unit);
 static void on_restart_due(uv_timer_t *timer);
@@ -70,7 +72,7 @@ static void take_opened(device *unit, const Aneb__Opened *opened) {
 /* Returns whether it made sense. */
 static bool take_report(device *unit, const Aneb__Report *report) {
     if (report->id != 0)
-        return device_take_answer(unit, report);
+        return questions_take_answer(unit, report);
     error_info error;
     if (report->body_case == ANEB__REPORT__BODY_OPENED) {
         take_opened(unit, report->opened);
@@ -78,7 +80,7 @@ static bool take_report(device *unit, const Aneb__Report *report) {
         error_from_wire(&unit->worker->ending, report->error);
     } else if (report->body_case == ANEB__REPORT__BODY_LANE_FAULT && report->lane_fault->error) {
         error_from_wire(&error, report->lane_fault->error);
-        lanes_reject(unit, report->lane_fault->session, &error);
+        users->reject(unit, report->lane_fault->session, &error);
     } else if (report->body_case == ANEB__REPORT__BODY_EVAL_FAILURE &&
                report->eval_failure->error) {
         error_from_wire(&error, report->eval_failure->error);
@@ -100,7 +102,7 @@ static void on_frame(void *owner, const frame *received) {
     if (!report || !take_report(unit, report)) {
         error_info error;
         error_set(&error, CODE_LOST, "the %s worker sent a report that makes no sense", unit->name);
-        supervisor_kill(unit, &error);
+        device_kill_worker(unit, &error);
     }
     if (report)
         aneb__report__free_unpacked(report, NULL);
@@ -110,7 +112,7 @@ static void on_connection_failure(void *owner, const error_info *error) {
     worker_process *worker = owner;
     connection_close(&worker->connection);
     if (error->code != CODE_DISCONNECTED && worker->device->worker == worker)
-        supervisor_kill(worker->device, error);
+        device_kill_worker(worker->device, error);
 }
 
 static void release_part(void *owner) {
@@ -119,20 +121,10 @@ static void release_part(void *owner) {
         free(worker);
 }
 
-void supervisor_kill(device *unit, const error_info *reason) {
-    worker_process *worker = unit->worker;
-    if (worker->is_killed)
-        return;
-    worker->is_killed = true;
-    worker->ending = *reason;
-    child_kill(worker->process);
-    history_add(NULL, reason);
-}
-
 /* Nothing else would ever complete an eval, so a session that has one, or comes to, is ended. Idle
  * ones keep their handles for when the device is back. */
 static void watch_lanes(device *unit) {
-    lanes_reject_waiting(unit, &unit->unavailable);
+    users->reject_waiting(unit, &unit->unavailable);
     timer_start(&unit->restart_timer, on_restart_due, UNLUCKY_TIME, false);
 }
 
@@ -140,7 +132,7 @@ static void give_up(device *unit, const error_info *reason) {
     bool is_lasting = reason->code == CODE_UNAVAILABLE;
     unit->unavailable = *reason;
     unit->unavailable_until = clock_now() + (is_lasting ? UNAVAILABLE_TIME : UNLUCKY_TIME);
-    device_fail_requests(unit, reason);
+    questions_fail_all(unit, reason);
     if (broker.phase != BROKER_SERVING)
         return;
     log_write(LOG_LEVEL_INFO, "the %s device is unavailable: %s", unit->name, reason->message);
@@ -171,7 +163,7 @@ static void on_restart_due(uv_timer_t *timer) {
     if (is_given_up(unit) && unit->lanes.count > 0)
         watch_lanes(unit);
     else if (!is_given_up(unit) &&
-             (unit->requests.count > 0 || unit->placements.count > 0 || unit->lanes.count > 0))
+             (unit->questions.count > 0 || unit->placements.count > 0 || unit->lanes.count > 0))
         start_worker(unit);
 }
 
@@ -237,7 +229,7 @@ static void on_worker_exit(void *owner, int status, int signal) {
         schedule_restart(unit, status == EXIT_RETIRED ? SETTLING_TIME
                                                       : clock_now() - unit->worker_started_at);
     }
-    lanes_complete_lost(unit, &cause);
+    users->complete_lost(unit, &cause);
     if (broker.phase == BROKER_STOPPING)
         error_set(&cause, CODE_DISCONNECTED, "the daemon is stopping; connect again");
     if (gives_up)
@@ -302,19 +294,21 @@ static void start_worker(device *unit) {
     unit->worker = worker;
     unit->worker_started_at = clock_now();
     unit->generation++;
-    /* Lanes come last, because their evals start as soon as the worker has them. */
     placements_replay(unit);
-    plans_replay(unit);
-    lanes_replay(unit);
-    device_resend_requests(unit);
+    users->replay(unit);
+    questions_resend(unit);
     watchdog_start(unit);
+}
+
+void supervisor_start(const worker_users *given) {
+    users = given;
 }
 
 void supervisor_need_worker(device *unit) {
     if (unit->worker)
         return;
     if (is_given_up(unit))
-        device_fail_requests(unit, &unit->unavailable);
+        questions_fail_all(unit, &unit->unavailable);
     else if (!uv_is_active((uv_handle_t *)&unit->restart_timer))
         start_worker(unit);
 }

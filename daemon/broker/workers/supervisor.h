@@ -1,24 +1,18 @@
 /* Starts a device's worker, listens to it, and replaces it when it dies. */
 #pragma once
 
-#include "daemon/broker/base/child.h"
 #include "daemon/broker/workers/device.h"
 
-typedef struct worker_process {
-    device *device;
-    child *process;
-    connection connection;
-    unsigned open_parts; /* The process and the connection. */
-    bool has_opened;
-    int64_t pinged_at; /* 0 once it has answered. */
-    /* Set when the broker has decided to end it, or it has said that it cannot serve. */
-    error_info ending;
-    bool is_killed;
-    bool is_retiring;
-} worker_process;
+/* What lives on a device and outlasts its workers. */
+typedef struct {
+    void (*replay)(device *unit); /* Tells a new worker of it all. */
+    void (*complete_lost)(device *unit, const error_info *cause);
+    /* End one session, or each that waits for an eval. */
+    void (*reject)(device *unit, uint32_t session_id, const error_info *reason);
+    void (*reject_waiting)(device *unit, const error_info *reason);
+} worker_users;
+
+void supervisor_start(const worker_users *given);
 
 /* Starts a worker unless one runs or is due. If none can serve, the device's requests fail. */
 void supervisor_need_worker(device *unit);
-
-/* Ends the worker at once. */
-void supervisor_kill(device *unit, const error_info *reason);

@@ -2,7 +2,6 @@
 
 #include "daemon/broker/clients/history.h"
 #include "daemon/broker/workers/blame.h"
-#include "daemon/broker/workers/supervisor.h"
 
 #define LONGEST_INTERVAL (2 * SECOND)
 /* The worker's main thread never waits for the engine, so it has no reason to be slow. */
@@ -38,7 +37,7 @@ static void check_post(device *unit, board_post post, int64_t now) {
               work[post], unit->name, (double)watchdog_limit(post) / SECOND,
               settings_name(limit_setting(post)));
     if (post < POST_LOAD) {
-        supervisor_kill(unit, &reason);
+        device_kill_worker(unit, &reason);
     } else {
         /* Evals go on beside it, and none need be lost. */
         unit->worker->is_retiring = true;
@@ -62,7 +61,7 @@ static void check_pulse(device *unit, int64_t now) {
     error_info reason;
     error_set(&reason, CODE_TIMEOUT, "the %s worker did not answer for %.3g s", unit->name,
               (double)limit / SECOND);
-    supervisor_kill(unit, &reason);
+    device_kill_worker(unit, &reason);
 }
 
 static bool has_work(const device *unit) {
@@ -70,7 +69,7 @@ static bool has_work(const device *unit) {
         if (board_get(&unit->board->activities[post].since))
             return true;
     }
-    return unit->plans.count > 0 || unit->requests.count > 0 || unit->pinned_programs > 0;
+    return unit->plans.count > 0 || unit->questions.count > 0 || unit->pinned_programs > 0;
 }
 
 /* An eval that went into the engine behind a hung one is overdue too, through no fault of its own.
