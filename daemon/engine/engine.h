@@ -33,7 +33,7 @@ typedef struct {
 /* How the device wants one tensor. */
 typedef struct {
     /* The tensor's shape, with the device's strides. The dtype is float16 for a float32 tensor if
-     * the program was loaded from its half/ form. */
+     * the device says so. */
     tensor_layout layout;
     uint64_t bytes; /* The least size of its buffer. */
     uint32_t

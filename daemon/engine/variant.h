@@ -2,8 +2,6 @@
  *
  *   description.pb   a VariantDescription (proto/import.proto)
  *   program/         model.mil, normalised and with fixed shapes, and its on-spec weight files
- *   half/            the same with float16 in place of float32 ports; only where casts at the
- *                    ports are the program's sole use of float32
  *   cpu/, ane/       made and owned by that engine
  *
  * A split has no program of its own. Its parts are functions of the programs in
@@ -18,7 +16,6 @@
 
 #define VARIANT_DESCRIPTION_FILE "description.pb"
 #define VARIANT_PROGRAM_FOLDER "program"
-#define VARIANT_HALF_FOLDER "half"
 #define VARIANT_PARTS_FOLDER "parts"
 #define VARIANT_TEXT_FILE "model.mil"
 
