@@ -5,7 +5,7 @@ aneb_sources(policies policy)
 add_library(policy STATIC ${policies})
 target_link_libraries(policy PUBLIC os)
 
-aneb_sources(sources . evals programs)
+aneb_sources(sources . evals placements)
 add_library(worker STATIC ${sources} state/report.c state/worker.c)
 target_link_libraries(worker PUBLIC board policy split_engine worker_messages)
 

@@ -9,7 +9,7 @@
 #include "daemon/worker/evals/lane.h"
 #include "daemon/worker/evals/opinions.h"
 #include "daemon/worker/meter.h"
-#include "daemon/worker/programs/loader.h"
+#include "daemon/worker/placements/loader.h"
 #include "daemon/worker/state/interface.h"
 #include "daemon/worker/state/report.h"
 #include "proto/frame.h"

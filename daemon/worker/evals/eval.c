@@ -2,7 +2,7 @@
 
 #include "daemon/worker/evals/opinions.h"
 #include "daemon/worker/evals/usage.h"
-#include "daemon/worker/programs/loader.h"
+#include "daemon/worker/placements/loader.h"
 
 #define LINGERING_TIME (500 * MILLISECOND)
 

@@ -3,7 +3,7 @@
  * All but eval_run() need the worker's lock. */
 #pragma once
 
-#include "daemon/worker/programs/plan.h"
+#include "daemon/worker/placements/plan.h"
 
 typedef struct {
     plan *plan; /* NULL if there is none. */

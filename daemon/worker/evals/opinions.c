@@ -6,7 +6,7 @@
 #include "daemon/engine/opinion/opinion.h"
 #include "daemon/os/memory.h"
 #include "daemon/os/process.h"
-#include "daemon/worker/programs/loader.h"
+#include "daemon/worker/placements/loader.h"
 
 enum {
     /* Evals in a row that are tried before the gaps between tries start to double. */

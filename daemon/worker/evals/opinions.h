@@ -2,7 +2,7 @@
  * of each function that the broker asks about. These calls need the worker's lock. */
 #pragma once
 
-#include "daemon/worker/programs/program.h"
+#include "daemon/worker/placements/placement.h"
 
 void opinions_start(void);
 

@@ -4,8 +4,8 @@
  *   control.c             the main thread: the broker's commands
  *   evals/dispatch.c      up to three threads: evals, from lanes
  *   evals/opinions.c      one thread, for the ANE: second opinions
- *   programs/loader.c     one thread: loads, unloads and purges
- *   programs/compiler.c   one thread: compiles */
+ *   placements/loader.c     one thread: loads, unloads and purges
+ *   placements/compiler.c   one thread: compiles */
 #pragma once
 
 #include <pthread.h>

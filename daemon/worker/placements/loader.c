@@ -1,4 +1,4 @@
-#include "daemon/worker/programs/loader.h"
+#include "daemon/worker/placements/loader.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,8 +8,8 @@
 #include "daemon/os/memory.h"
 #include "daemon/os/process.h"
 #include "daemon/os/seal.h"
-#include "daemon/worker/programs/compiler.h"
-#include "daemon/worker/programs/step.h"
+#include "daemon/worker/placements/compiler.h"
+#include "daemon/worker/placements/step.h"
 #include "daemon/worker/state/report.h"
 #include "import.pb-c.h"
 

@@ -1,7 +1,7 @@
 /* The thread that compiles, one program at a time. */
 #pragma once
 
-#include "daemon/worker/programs/program.h"
+#include "daemon/worker/placements/placement.h"
 
 void compiler_start(void);
 

@@ -1,4 +1,4 @@
-#include "daemon/worker/programs/step.h"
+#include "daemon/worker/placements/step.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/worker/programs/plan.h"
+#include "daemon/worker/placements/plan.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Plans in the worker. The broker has checked them. All here needs the worker's lock. */
 #pragma once
 
-#include "daemon/worker/programs/step.h"
+#include "daemon/worker/placements/step.h"
 
 typedef struct {
     unsigned references;

@@ -1,4 +1,4 @@
-#include "daemon/worker/programs/compiler.h"
+#include "daemon/worker/placements/compiler.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 #include "daemon/os/log.h"
 #include "daemon/os/process.h"
 #include "daemon/os/seal.h"
-#include "daemon/worker/programs/loader.h"
+#include "daemon/worker/placements/loader.h"
 #include "daemon/worker/state/report.h"
 
 /* A failed compile can restart Apple's compiler service, which the whole machine shares. So after a

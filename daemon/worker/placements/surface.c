@@ -1,4 +1,4 @@
-#include "daemon/worker/programs/surface.h"
+#include "daemon/worker/placements/surface.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
  * as it is. */
 #pragma once
 
-#include "daemon/worker/programs/program.h"
-#include "daemon/worker/programs/surface.h"
+#include "daemon/worker/placements/placement.h"
+#include "daemon/worker/placements/surface.h"
 
 typedef struct {
     program *program;

@@ -1,10 +1,10 @@
-#include "daemon/worker/programs/program.h"
+#include "daemon/worker/placements/placement.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 #include "daemon/os/memory.h"
-#include "daemon/worker/programs/loader.h"
+#include "daemon/worker/placements/loader.h"
 #include "daemon/worker/state/report.h"
 #include "proto/base/text.h"
 

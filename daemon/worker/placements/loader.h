@@ -2,7 +2,7 @@
  * of that. These calls need the worker's lock, and only queue work. */
 #pragma once
 
-#include "daemon/worker/programs/program.h"
+#include "daemon/worker/placements/placement.h"
 
 void loader_start(void);
 
