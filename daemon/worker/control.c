@@ -16,8 +16,8 @@
 
 static void carry_out(const Aneb__Command *command, int *descriptors) {
     switch (command->body_case) {
-    case ANEB__COMMAND__BODY_SET_PROGRAM:
-        program_set(command->set_program);
+    case ANEB__COMMAND__BODY_SET_PLACEMENT:
+        placement_set(command->set_placement);
         break;
     case ANEB__COMMAND__BODY_ADD_SURFACE:
         surface_add(command->add_surface, descriptors[0]);
@@ -29,8 +29,8 @@ static void carry_out(const Aneb__Command *command, int *descriptors) {
         lane_set(command->set_lane, descriptors[0], &descriptors[1]);
         worker_wake();
         break;
-    case ANEB__COMMAND__BODY_REMOVE_PROGRAM:
-        program_remove(command->remove_program);
+    case ANEB__COMMAND__BODY_REMOVE_PLACEMENT:
+        placement_remove(command->remove_placement);
         break;
     case ANEB__COMMAND__BODY_REMOVE_SURFACE:
         surface_remove(command->remove_surface);
@@ -42,7 +42,7 @@ static void carry_out(const Aneb__Command *command, int *descriptors) {
         lane_remove(command->remove_lane);
         break;
     case ANEB__COMMAND__BODY_WARM:
-        program_warm(command->id, command->warm);
+        placement_warm(command->id, command->warm);
         break;
     case ANEB__COMMAND__BODY_EXAMINE:
         opinions_examine(command->id, command->examine);

@@ -38,9 +38,9 @@ static struct {
     size_t left;
     int64_t now;
     client clients[HONEST + 1];
-    program loaded;
-    program cold;
-    program honest;
+    placement loaded;
+    placement cold;
+    placement honest;
     lane *running;
     uint32_t honest_steps;
 } world;
@@ -59,11 +59,11 @@ static void discard_reports(void) {
         continue;
 }
 
-static void add_plan(uint32_t session, uint32_t handle, program *last, size_t step_count) {
+static void add_plan(uint32_t session, uint32_t handle, placement *last, size_t step_count) {
     plan *steps = allocate(sizeof *steps + step_count * sizeof(step));
     *steps = (plan){.references = 1, .step_count = step_count};
     for (size_t i = 0; i < step_count; i++)
-        steps->steps[i].program = program_retain(i + 1 == step_count ? last : &world.loaded);
+        steps->steps[i].placement = placement_retain(i + 1 == step_count ? last : &world.loaded);
     table_put(&worker.plans, plan_key(session, handle), steps);
 }
 
@@ -179,7 +179,7 @@ static void begin_step(void) {
         return;
     world.running = flow->owner;
     lane_begin_stretch(world.running, world.now);
-    const program *subject = eval_program(&world.running->eval);
+    const placement *subject = eval_placement(&world.running->eval);
     assert((subject == &world.honest) == (world.running->session == HONEST));
 }
 
@@ -198,10 +198,10 @@ static void free_a_plan(void) {
 
 static void end_the_load(void) {
     static const error_info failure = {.code = CODE_BUSY, .message = "no room"};
-    if (world.cold.state != PROGRAM_LOADED)
-        program_settle(&world.cold, next_byte() % 2 ? &failure : NULL);
-    if (world.cold.state == PROGRAM_COLD)
-        world.cold.state = PROGRAM_WANTED; /* There is no loader to ask. */
+    if (world.cold.state != PLACEMENT_LOADED)
+        placement_settle(&world.cold, next_byte() % 2 ? &failure : NULL);
+    if (world.cold.state == PLACEMENT_COLD)
+        world.cold.state = PLACEMENT_WANTED; /* There is no loader to ask. */
 }
 
 /* A new worker believes the lane's own count of what is done. */
@@ -217,10 +217,10 @@ static void set_up(void) {
     static variant_part whole;
     static variant_function function = {.part_count = 1, .parts = &whole};
     world.loaded =
-        (program){.references = 1, .state = PROGRAM_LOADED, .source.functions = &function};
+        (placement){.references = 1, .state = PLACEMENT_LOADED, .source.functions = &function};
     world.honest = world.loaded;
     world.cold = world.loaded;
-    world.cold.state = PROGRAM_WANTED;
+    world.cold.state = PLACEMENT_WANTED;
     for (uint32_t handle = 1; handle <= PLANS; handle++)
         add_plan(HOSTILE, handle, handle > PLANS / 2 ? &world.cold : &world.loaded, 1 + handle % 2);
     add_plan(HONEST, HONEST_PLAN, &world.honest, 1);

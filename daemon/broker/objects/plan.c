@@ -19,7 +19,7 @@ static size_t port_count(const plan_step *step) {
 
 static void describe_step(const plan *steps, const plan_step *step, Aneb__PlanStep *out) {
     aneb__plan_step__init(out);
-    out->program = step->model->placement->id;
+    out->placement = step->model->placement->id;
     out->function = (uint32_t)step->model->function;
     out->n_surfaces = port_count(step);
     out->surfaces = allocate_array(out->n_surfaces, sizeof *out->surfaces);

@@ -52,7 +52,7 @@ static json_t *describe_activity(const device *unit, board_post post, int64_t no
     int64_t since = board_get(&activity->since);
     if (since == 0)
         return NULL;
-    const placement *subject = placement_find(unit, (uint32_t)board_get(&activity->program));
+    const placement *subject = placement_find(unit, (uint32_t)board_get(&activity->placement));
     return json_pack("{so so so}", "app", app_name(board_get(&activity->app)), "program",
                      json_text(subject ? subject->name : ""), "seconds",
                      seconds(now > since ? now - since : 0));

@@ -29,8 +29,8 @@ static void describe_event(const device *unit, board_event *event, Aneb__TraceEv
     out->kind = (Aneb__TraceKind)event->kind;
     out->device = event->is_cpu_part ? ANEB__DEVICE__DEVICE_CPU : unit->wire;
     out->app = owner ? owner->name : "";
-    event->program[sizeof event->program - 1] = '\0';
-    out->program = event->program;
+    event->name[sizeof event->name - 1] = '\0';
+    out->program = event->name;
     out->start_ns = (uint64_t)event->start;
     out->duration_ns = (uint64_t)event->duration;
     out->code = (Aneb__Code)event->code;

@@ -76,8 +76,8 @@ static void strike(placement *culprit, unsigned strikes, const error_info *reaso
     cache_thread_change(record_strikes, on_strikes_recorded, job);
 }
 
-static uint32_t program_at(const device *unit, board_post post) {
-    return (uint32_t)board_get(&unit->board->activities[post].program);
+static uint32_t placement_at(const device *unit, board_post post) {
+    return (uint32_t)board_get(&unit->board->activities[post].placement);
 }
 
 static bool is_active(const device *unit, board_post post) {
@@ -85,23 +85,23 @@ static bool is_active(const device *unit, board_post post) {
 }
 
 static void fail_work_at(device *unit, board_post post, const error_info *reason) {
-    const placement *subject = placement_find(unit, program_at(unit, post));
+    const placement *subject = placement_find(unit, placement_at(unit, post));
     error_info error;
     error_set(&error, reason->code, "%s while %s %s; try again, or use another device",
               reason->message, post == POST_COMPILE ? "compiling" : "loading",
               subject ? subject->name : "a program");
     if (post >= POST_LOAD)
-        questions_fail_work(unit, program_at(unit, post), &error);
+        questions_fail_work(unit, placement_at(unit, post), &error);
 }
 
-static bool is_new_program(const device *unit, board_post post) {
-    uint32_t program = program_at(unit, post);
-    return program != 0 && board_get(&unit->board->proven[program % BOARD_PROVEN]) != program;
+static bool is_new(const device *unit, board_post post) {
+    uint32_t id = placement_at(unit, post);
+    return id != 0 && board_get(&unit->board->proven[id % BOARD_PROVEN]) != id;
 }
 
 static void count_against_app(device *unit, board_post post) {
     const app *owner = app_at(board_get(&unit->board->activities[post].app));
-    if (!owner || !is_new_program(unit, post))
+    if (!owner || !is_new(unit, post))
         return;
     board_usage *record = &unit->board->apps[owner->index];
     int64_t now = clock_now();
@@ -122,7 +122,7 @@ static void count_against_app(device *unit, board_post post) {
 
 static void blame_post(device *unit, board_post post, const error_info *reason,
                        time_limit overrun) {
-    placement *culprit = placement_find(unit, program_at(unit, post));
+    placement *culprit = placement_find(unit, placement_at(unit, post));
     if (culprit)
         strike(culprit, 1, reason, overrun);
     count_against_app(unit, post);
@@ -137,9 +137,9 @@ void blame_overrun(device *unit, board_post post, const error_info *reason, cons
 static board_post only_suspect(const device *unit, bool must_be_new) {
     board_post suspect = POST_COUNT;
     for (board_post post = 0; post < POST_COUNT; post++) {
-        if (!is_active(unit, post) || (must_be_new && !is_new_program(unit, post)))
+        if (!is_active(unit, post) || (must_be_new && !is_new(unit, post)))
             continue;
-        if (suspect != POST_COUNT && program_at(unit, post) != program_at(unit, suspect))
+        if (suspect != POST_COUNT && placement_at(unit, post) != placement_at(unit, suspect))
             return POST_COUNT;
         suspect = post;
     }
@@ -159,7 +159,7 @@ static board_post find_suspect(const device *unit) {
 /* No program is struck, but none that is new goes straight back in. */
 static void share_blame(device *unit, const error_info *cause) {
     for (board_post post = 0; post < POST_COUNT; post++) {
-        if (is_active(unit, post) && is_new_program(unit, post)) {
+        if (is_active(unit, post) && is_new(unit, post)) {
             count_against_app(unit, post);
             fail_work_at(unit, post, cause);
         }
@@ -171,7 +171,7 @@ static void share_blame(device *unit, const error_info *cause) {
 static void blame_kill(device *unit, board_post suspect, const error_info *cause) {
     bool is_unproven =
         suspect != POST_COUNT && board_get(&unit->board->activities[suspect].is_unproven);
-    placement *culprit = is_unproven ? placement_find(unit, program_at(unit, suspect)) : NULL;
+    placement *culprit = is_unproven ? placement_find(unit, placement_at(unit, suspect)) : NULL;
     uint64_t key = culprit ? table_key(culprit->key) : 0;
     if (culprit && key == unit->killed_in_variant)
         strike(culprit, STRIKES_ALLOWED + 1, cause, (time_limit){0});

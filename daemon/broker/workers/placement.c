@@ -15,7 +15,7 @@ void placements_start(void (*on_released)(void)) {
 }
 
 static void tell_worker(const placement *subject) {
-    Aneb__SetProgram set = ANEB__SET_PROGRAM__INIT;
+    Aneb__SetPlacement set = ANEB__SET_PLACEMENT__INIT;
     set.id = subject->id;
     set.folder = subject->source.folder;
     set.name = subject->name;
@@ -25,7 +25,7 @@ static void tell_worker(const placement *subject) {
     set.wants_opinion = allocate_array(set.n_wants_opinion, sizeof *set.wants_opinion);
     for (size_t i = 0; i < set.n_wants_opinion; i++)
         set.wants_opinion[i] = subject->opinions[i].state == OPINION_PENDING;
-    device_send(subject->device, COMMAND(SET_PROGRAM, set_program, &set), NULL, 0);
+    device_send(subject->device, COMMAND(SET_PLACEMENT, set_placement, &set), NULL, 0);
     free(set.wants_opinion);
 }
 
@@ -75,7 +75,7 @@ placement *placement_retain(placement *subject) {
 void placement_release(placement *subject) {
     if (--subject->references > 0)
         return;
-    device_send(subject->device, COMMAND(REMOVE_PROGRAM, remove_program, subject->id), NULL, 0);
+    device_send(subject->device, COMMAND(REMOVE_PLACEMENT, remove_placement, subject->id), NULL, 0);
     cache_thread_post(cache_release, subject->key);
     cache_thread_post(cache_release, subject->program_id);
     on_cache_released();

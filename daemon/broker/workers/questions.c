@@ -39,19 +39,19 @@ void device_sync(device *unit, device_answer *answer, void *context) {
     submit(unit, new_question(COMMAND(SYNC, sync, &nothing), answer, context));
 }
 
-void device_warm(device *unit, uint32_t program, const session *client, device_answer *answer,
+void device_warm(device *unit, uint32_t placement_id, const session *client, device_answer *answer,
                  void *context) {
     question *asked = new_question(COMMAND(WARM, warm, NULL), answer, context);
     aneb__warm__init(&asked->warm);
-    asked->warm.program = program;
+    asked->warm.placement = placement_id;
     asked->warm.app = client->app->index;
     asked->warm.priority = app_rank_of(client->app, client).priority;
     asked->command.warm = &asked->warm;
     submit(unit, asked);
 }
 
-void device_examine(device *unit, uint32_t program, device_answer *answer, void *context) {
-    submit(unit, new_question(COMMAND(EXAMINE, examine, program), answer, context));
+void device_examine(device *unit, uint32_t placement_id, device_answer *answer, void *context) {
+    submit(unit, new_question(COMMAND(EXAMINE, examine, placement_id), answer, context));
 }
 
 void device_purge(device *unit, const char *variant_folder, device_answer *answer, void *context) {
@@ -76,7 +76,7 @@ static void conclude(device *unit, question *asked, const Aneb__Loaded *loaded,
 }
 
 static bool answers_warm(const device *unit, const question *asked, const Aneb__Report *report) {
-    const placement *subject = placement_find(unit, asked->warm.program);
+    const placement *subject = placement_find(unit, asked->warm.placement);
     return subject && report->body_case == ANEB__REPORT__BODY_LOADED &&
            placement_matches(subject, report->loaded);
 }
@@ -112,13 +112,14 @@ static void fail_all(device *unit, list *failed, const error_info *error) {
         conclude(unit, list_take(failed), NULL, error);
 }
 
-void questions_fail_work(device *unit, uint32_t program, const error_info *error) {
+void questions_fail_work(device *unit, uint32_t placement_id, const error_info *error) {
     list failed = {0};
     FOR_EACH (question, asked, &unit->questions, link) {
         bool is_warm = asked->command.body_case == ANEB__COMMAND__BODY_WARM;
         bool is_trial = asked->command.body_case == ANEB__COMMAND__BODY_EXAMINE;
-        if ((is_warm && asked->warm.program == program) ||
-            (is_trial && asked->command.examine == program) || (program == 0 && asked->folder))
+        if ((is_warm && asked->warm.placement == placement_id) ||
+            (is_trial && asked->command.examine == placement_id) ||
+            (placement_id == 0 && asked->folder))
             list_append(&failed, &asked->link, asked);
     }
     fail_all(unit, &failed, error);

@@ -120,7 +120,8 @@ static bool put_lanes_to_sleep(void) {
 /* While the device runs, a newcomer could only wait, and is found when it ends. That does not hold
  * for one that may begin with a CPU part. */
 static bool needs_watch(void) {
-    return worker.programs_with_cpu_parts > 0 || worker.schedulers[TRACK_DEVICE].running_count == 0;
+    return worker.placements_with_cpu_parts > 0 ||
+           worker.schedulers[TRACK_DEVICE].running_count == 0;
 }
 
 /* Makes sure that the thread that polls will wake for a new eval, and by `retry_at`. */
@@ -174,7 +175,7 @@ static board_post free_post(work_track track) {
 static int64_t run_stretch(lane *queue, int64_t now) {
     lane_begin_stretch(queue, now);
     board_post post = free_post(queue->track);
-    report_enter(post, &eval_program(&queue->eval)->label, queue->owner.app, now);
+    report_enter(post, &eval_placement(&queue->eval)->label, queue->owner.app, now);
     leave_the_rest(now);
     worker_unlock();
     error_info error;

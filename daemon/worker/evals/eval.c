@@ -16,18 +16,18 @@ static step *next_step(const lane_eval *eval) {
     return &eval->plan->steps[eval->next_step];
 }
 
-program *eval_program(const lane_eval *eval) {
-    return next_step(eval)->program;
+placement *eval_placement(const lane_eval *eval) {
+    return next_step(eval)->placement;
 }
 
 work_track eval_track(const lane_eval *eval) {
     const step *work = next_step(eval);
-    const variant_function *function = &work->program->source.functions[work->function];
+    const variant_function *function = &work->placement->source.functions[work->function];
     return function->parts[eval->run.part].is_on_cpu ? TRACK_CPU_PARTS : TRACK_DEVICE;
 }
 
 bool eval_may_go_on(const lane_eval *eval, error_info *error) {
-    const program *subject = eval_program(eval);
+    const placement *subject = eval_placement(eval);
     if (subject->quarantine)
         return FAIL(error, CODE_QUARANTINED, "%s", subject->quarantine);
     if (eval->awaited && eval->known_failures != subject->failure_count)
@@ -36,7 +36,7 @@ bool eval_may_go_on(const lane_eval *eval, error_info *error) {
 }
 
 static void await_load(lane_eval *eval, requester owner) {
-    program *subject = eval_program(eval);
+    placement *subject = eval_placement(eval);
     if (!eval->awaited) {
         eval->awaited = subject;
         eval->known_failures = subject->failure_count;
@@ -58,14 +58,14 @@ static void note_lingering(lane_eval *eval, int64_t now) {
     if (!eval->is_in_step || eval->is_lingering || now - eval->step_began_at < LINGERING_TIME)
         return;
     eval->is_lingering = true;
-    eval_program(eval)->slot.lingering++;
-    loader_reprieve(eval_program(eval));
+    eval_placement(eval)->slot.lingering++;
+    loader_reprieve(eval_placement(eval));
 }
 
 eval_readiness eval_prepare(lane_eval *eval, requester owner, int64_t now) {
-    const program *subject = eval_program(eval);
+    const placement *subject = eval_placement(eval);
     note_lingering(eval, now);
-    if (!eval->is_in_step && subject->state != PROGRAM_LOADED) {
+    if (!eval->is_in_step && subject->state != PLACEMENT_LOADED) {
         await_load(eval, owner);
         return EVAL_AWAITS_LOAD;
     }
@@ -75,7 +75,7 @@ eval_readiness eval_prepare(lane_eval *eval, requester owner, int64_t now) {
 
 void eval_begin(lane_eval *eval, requester owner, int64_t now) {
     step *work = next_step(eval);
-    program *subject = work->program;
+    placement *subject = work->placement;
     eval->has_started = true;
     residency_touch(&worker.residency, &subject->slot, owner.rank, now);
     if (eval->is_in_step)
@@ -107,10 +107,10 @@ static void count_pause(lane_eval *eval, unsigned *count) {
 static void leave_step(lane_eval *eval) {
     const step *work = next_step(eval);
     if (eval->run.sample)
-        opinions_submit(work->program, work->function, eval->run.sample, eval->run.is_done);
+        opinions_submit(work->placement, work->function, eval->run.sample, eval->run.is_done);
     count_pause(eval, NULL);
-    work->program->running_count--;
-    work->program->slot.lingering -= eval->is_lingering;
+    work->placement->running_count--;
+    work->placement->slot.lingering -= eval->is_lingering;
     eval->is_lingering = false;
     eval->is_in_step = false;
     eval->run = (engine_run){0};
@@ -118,7 +118,7 @@ static void leave_step(lane_eval *eval) {
 }
 
 bool eval_end(lane_eval *eval, requester owner, const error_info *error) {
-    program *subject = eval_program(eval);
+    placement *subject = eval_placement(eval);
     eval->has_written |= eval->run.has_written || eval->run.is_done;
     if (!error && !eval->run.is_done) {
         count_pause(eval, eval->run.is_paused ? &subject->paused_evals[owner.rank] : NULL);

@@ -22,11 +22,11 @@ typedef struct {
     int64_t ready_at; /* When its next stretch began to wait. */
     int64_t run_time;
 
-    program *awaited; /* Whose load it has asked for. */
+    placement *awaited; /* Whose load it has asked for. */
     unsigned known_failures;
 } lane_eval;
 
-program *eval_program(const lane_eval *eval);
+placement *eval_placement(const lane_eval *eval);
 
 /* Where its next stretch runs. */
 work_track eval_track(const lane_eval *eval);

@@ -248,7 +248,7 @@ lane_status lane_survey(lane *queue, int64_t now) {
 
 void lane_begin_stretch(lane *queue, int64_t now) {
     lane_eval *eval = &queue->eval;
-    const program *subject = eval_program(eval);
+    const placement *subject = eval_placement(eval);
     /* Published before the engine writes anything, so that a crash cannot lead to a second run. */
     if (!eval->has_started)
         atomic_store(&queue->memory->started, queue->done + 1);
@@ -282,7 +282,7 @@ void lane_end_stretch(lane *queue, const error_info *error, int64_t now) {
     eval->ready_at = now;
     if (track == TRACK_DEVICE)
         usage_count_time(queue->owner.app, time, now);
-    report_track_event(ANEB__TRACE_KIND__TRACE_KIND_EVAL, track, &eval_program(eval)->label,
+    report_track_event(ANEB__TRACE_KIND__TRACE_KIND_EVAL, track, &eval_placement(eval)->label,
                        queue->owner.app, now - time, now, error ? error->code : CODE_OK);
     error_info told;
     if (eval_end(eval, queue->owner, error))

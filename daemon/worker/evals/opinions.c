@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
     list_link link;
-    program_label label;
+    placement_label label;
     uint32_t app;
 
     /* Of a client's eval. The program may be gone by the time that it is judged. */
@@ -33,7 +33,7 @@ static list samples;
 static list examinations;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
-engine_sample *opinions_want(program *subject, size_t function) {
+engine_sample *opinions_want(placement *subject, size_t function) {
     opinion_watch *watch = function < subject->watch_count ? &subject->watches[function] : NULL;
     if (!watch || !watch->is_wanted || watch->is_under_way)
         return NULL;
@@ -44,7 +44,7 @@ engine_sample *opinions_want(program *subject, size_t function) {
     return sample_create();
 }
 
-static job *add_job(list *queue, const program *subject) {
+static job *add_job(list *queue, const placement *subject) {
     job *next = allocate(sizeof *next);
     next->label = subject->label;
     next->app = subject->wanted_by.app;
@@ -53,7 +53,7 @@ static job *add_job(list *queue, const program *subject) {
     return next;
 }
 
-void opinions_submit(program *subject, size_t function, engine_sample *sample, bool is_finished) {
+void opinions_submit(placement *subject, size_t function, engine_sample *sample, bool is_finished) {
     if (!is_finished || sample->is_void) {
         subject->watches[function].is_under_way = false;
         sample_free(sample);
@@ -66,8 +66,8 @@ void opinions_submit(program *subject, size_t function, engine_sample *sample, b
     next->function_name = copy_string(subject->source.functions[function].name);
 }
 
-void opinions_examine(uint64_t command_id, uint32_t program_id) {
-    add_job(&examinations, table_find(&worker.programs, program_id))->command_id = command_id;
+void opinions_examine(uint64_t command_id, uint32_t placement_id) {
+    add_job(&examinations, table_find(&worker.placements, placement_id))->command_id = command_id;
 }
 
 static void show_progress(void) {
@@ -104,7 +104,7 @@ static void judge_eval(const job *next) {
     error_info reason;
     opinion result = judge(next->sample, &reason);
     worker_lock();
-    program *subject = table_find(&worker.programs, next->label.id);
+    placement *subject = table_find(&worker.placements, next->label.id);
     if (subject) {
         subject->watches[next->function].is_under_way = false;
         subject->watches[next->function].is_wanted &= result == OPINION_BAD_SAMPLE;
@@ -114,7 +114,7 @@ static void judge_eval(const job *next) {
 }
 
 /* A function that the CPU cannot judge is taken to be right. */
-static bool examine_functions(const program *subject, error_info *error) {
+static bool examine_functions(const placement *subject, error_info *error) {
     for (size_t i = 0; i < subject->source.function_count; i++) {
         engine_sample *sample;
         if (!sample_made_up_eval(worker.engine, subject->loaded, &subject->source, i, &sample,
@@ -130,13 +130,13 @@ static bool examine_functions(const program *subject, error_info *error) {
  */
 static void examine(const job *next) {
     error_info error;
-    program *subject = table_find(&worker.programs, next->label.id);
-    if (!subject || subject->state != PROGRAM_LOADED) {
+    placement *subject = table_find(&worker.placements, next->label.id);
+    if (!subject || subject->state != PLACEMENT_LOADED) {
         error_set(&error, CODE_AGAIN, "the trial program was unloaded before it could run");
         report_error(next->command_id, &error);
         return;
     }
-    program_retain(subject)->running_count++;
+    placement_retain(subject)->running_count++;
     worker_unlock();
     if (examine_functions(subject, &error))
         report_done(next->command_id);
@@ -145,7 +145,7 @@ static void examine(const job *next) {
     worker_lock();
     subject->running_count--;
     loader_reconsider();
-    program_release(subject);
+    placement_release(subject);
 }
 
 static void *give_opinions(void *unused) {

@@ -31,9 +31,9 @@ static app_record records[BOARD_APPS];
 static list queue; /* A program in it holds a reference. */
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
-void compiler_want(program *subject) {
-    subject->state = PROGRAM_COMPILING;
-    list_append(&queue, &subject->queue_link, program_retain(subject));
+void compiler_want(placement *subject) {
+    subject->state = PLACEMENT_COMPILING;
+    list_append(&queue, &subject->queue_link, placement_retain(subject));
     pthread_cond_signal(&changed);
 }
 
@@ -54,16 +54,16 @@ void compiler_note_failure(uint32_t app, int64_t now) {
 }
 
 /* By class, and within a class apps take turns, so that one's long queue holds up no other. */
-static bool goes_before(const program *subject, const program *other) {
+static bool goes_before(const placement *subject, const placement *other) {
     if (subject->wanted_by.rank != other->wanted_by.rank)
         return subject->wanted_by.rank < other->wanted_by.rank;
     return records[subject->wanted_by.app].served_at < records[other->wanted_by.app].served_at;
 }
 
-static program *choose(int64_t now, int64_t *retry_at) {
-    program *best = NULL;
+static placement *choose(int64_t now, int64_t *retry_at) {
+    placement *best = NULL;
     *retry_at = NEVER;
-    FOR_EACH (program, subject, &queue, queue_link) {
+    FOR_EACH (placement, subject, &queue, queue_link) {
         int64_t ready_at = paused_until(subject->wanted_by.app);
         if (ready_at > now)
             *retry_at = ready_at < *retry_at ? ready_at : *retry_at;
@@ -80,7 +80,7 @@ static void purge_later(const char *folder) {
 }
 
 /* A compile that an eval asked for can outlast the last handle, and so the variant's eviction. */
-static void undo_if_evicted(const program *subject) {
+static void undo_if_evicted(const placement *subject) {
     char seal_path[PATH_MAX + sizeof SEAL_SUFFIX];
     snprintf(seal_path, sizeof seal_path, "%s" SEAL_SUFFIX, subject->folder);
     if (access(seal_path, F_OK) == 0 || errno != ENOENT)
@@ -100,12 +100,12 @@ static bool check_bar(uint32_t app, int64_t now, error_info *error) {
                 worker.engine->name, (int)board_get(&usage->crashes), (double)wait / SECOND);
 }
 
-static void compile(program *subject) {
+static void compile(placement *subject) {
     uint32_t app = subject->wanted_by.app;
     int64_t start = clock_now();
     error_info error;
     if (!check_bar(app, start, &error)) {
-        program_settle(subject, &error);
+        placement_settle(subject, &error);
         return;
     }
     records[app].served_at = start;
@@ -126,7 +126,7 @@ static void compile(program *subject) {
         loader_resume(subject);
     } else {
         compiler_note_failure(app, end);
-        program_settle(subject, &error);
+        placement_settle(subject, &error);
     }
 }
 
@@ -147,14 +147,14 @@ static void *run_compiler(void *unused) {
     for (;;) {
         int64_t now = clock_now();
         int64_t retry_at;
-        program *subject = choose(now, &retry_at);
+        placement *subject = choose(now, &retry_at);
         if (!subject) {
             await_change(now, retry_at);
             continue;
         }
         list_remove(&subject->queue_link);
         compile(subject);
-        program_release(subject);
+        placement_release(subject);
     }
     return unused;
 }

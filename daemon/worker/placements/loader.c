@@ -32,7 +32,7 @@ static bool has_unloaded;
 /* The load that found the device full, and what it has evicted. It keeps its turn until it ends, or
  * those that it evicted would take their places back for ever. */
 static struct {
-    program *subject;
+    placement *subject;
     uint32_t *evicted;
     size_t evicted_count;
     uint64_t freed_bytes;
@@ -45,33 +45,33 @@ void loader_reconsider(void) {
         pthread_cond_signal(&changed);
 }
 
-void loader_resume(program *subject) {
-    subject->state = PROGRAM_WANTED;
-    list_append(&wanted, &subject->queue_link, program_retain(subject));
+void loader_resume(placement *subject) {
+    subject->state = PLACEMENT_WANTED;
+    list_append(&wanted, &subject->queue_link, placement_retain(subject));
     loader_reconsider();
 }
 
-void loader_want(program *subject, requester asker) {
-    if (subject->state == PROGRAM_COLD || asker.rank < subject->wanted_by.rank)
+void loader_want(placement *subject, requester asker) {
+    if (subject->state == PLACEMENT_COLD || asker.rank < subject->wanted_by.rank)
         subject->wanted_by = asker;
-    if (subject->state == PROGRAM_COLD)
+    if (subject->state == PLACEMENT_COLD)
         loader_resume(subject);
 }
 
-void loader_unload(program *subject) {
-    if (subject->state != PROGRAM_LOADED)
+void loader_unload(placement *subject) {
+    if (subject->state != PLACEMENT_LOADED)
         return;
-    subject->state = PROGRAM_LEAVING;
-    list_append(&leaving, &subject->queue_link, program_retain(subject));
+    subject->state = PLACEMENT_LEAVING;
+    list_append(&leaving, &subject->queue_link, placement_retain(subject));
     loader_reconsider();
 }
 
-void loader_reprieve(program *subject) {
-    if (subject->state != PROGRAM_LEAVING || subject->running_count == 0)
+void loader_reprieve(placement *subject) {
+    if (subject->state != PLACEMENT_LEAVING || subject->running_count == 0)
         return;
     list_remove(&subject->queue_link);
-    program_settle(subject, NULL);
-    program_release(subject);
+    placement_settle(subject, NULL);
+    placement_release(subject);
     pthread_cond_signal(&changed);
 }
 
@@ -88,7 +88,7 @@ static void post_residency(void) {
     board_set(&worker.board->loaded_bytes, (int64_t)worker.residency.loaded_bytes);
 }
 
-static void unload(program *subject) {
+static void unload(placement *subject) {
     while (subject->bound_steps.first)
         step_unbind(list_item(subject->bound_steps.first));
     report_enter(POST_LOAD, &subject->label, subject->wanted_by.app, clock_now());
@@ -98,7 +98,7 @@ static void unload(program *subject) {
     report_leave(POST_LOAD);
     has_unloaded = true;
     subject->loaded = NULL;
-    subject->state = PROGRAM_COLD;
+    subject->state = PLACEMENT_COLD;
     residency_remove(&worker.residency, &subject->slot);
     post_residency();
     if (subject->warm_commands.count > 0 || subject->slot.awaited > 0)
@@ -106,11 +106,11 @@ static void unload(program *subject) {
 }
 
 static bool unload_next(void) {
-    FOR_EACH (program, subject, &leaving, queue_link) {
+    FOR_EACH (placement, subject, &leaving, queue_link) {
         if (subject->running_count == 0) {
             list_remove(&subject->queue_link);
             unload(subject);
-            program_release(subject);
+            placement_release(subject);
             return true;
         }
     }
@@ -145,7 +145,7 @@ static bool check_size(uint64_t bytes, error_info *error) {
 
 /* Runs without the lock. Files are checked at every load, since a model's handle can be far older.
  */
-static bool load_checked(program *subject, engine_program **out, error_info *error) {
+static bool load_checked(placement *subject, engine_program **out, error_info *error) {
     if (!seal_check(subject->folder, SEAL_BY_DATE, NULL, error)) {
         if (seal_went_unchecked(error))
             return false;
@@ -165,7 +165,7 @@ static bool load_checked(program *subject, engine_program **out, error_info *err
     return false;
 }
 
-static bool load(program *subject, error_info *error) {
+static bool load(placement *subject, error_info *error) {
     uint32_t app = subject->wanted_by.app;
     int64_t start = clock_now();
     engine_program *loaded = NULL;
@@ -186,7 +186,7 @@ static bool load(program *subject, error_info *error) {
 }
 
 /* Returns whether room is on its way. */
-static bool make_room(const program *subject) {
+static bool make_room(const placement *subject) {
     if (leaving.count > 0)
         return true;
     bool worth_waiting;
@@ -198,7 +198,7 @@ static bool make_room(const program *subject) {
 }
 
 /* The framework may keep slots that were given back until its process ends. */
-static bool recycle_worker(const program *subject) {
+static bool recycle_worker(const placement *subject) {
     if (!has_unloaded || board_get(&worker.board->recycled_for) == subject->label.id)
         return false;
     log_write(LOG_LEVEL_INFO, "the device is full with nothing left to evict; starting afresh");
@@ -207,7 +207,7 @@ static bool recycle_worker(const program *subject) {
     return true;
 }
 
-static bool is_in_use(const program *subject, int64_t now) {
+static bool is_in_use(const placement *subject, int64_t now) {
     return subject->running_count > 0 ||
            (subject->label.is_proven && residency_is_recent(&subject->slot, now));
 }
@@ -221,7 +221,7 @@ static bool would_disturb(int64_t now) {
 
 /* The device says the same of a program that is too large as of being full. So for one that it has
  * never taken, one eviction must do for a slot, and only idle programs make way for its size. */
-static bool may_evict(const program *subject, const resident *victim, int64_t now) {
+static bool may_evict(const placement *subject, const resident *victim, int64_t now) {
     if (subject->slot.has_fitted)
         return true;
     if (squeeze.evicted_count == 0)
@@ -230,7 +230,7 @@ static bool may_evict(const program *subject, const resident *victim, int64_t no
            !residency_is_recent(victim, now);
 }
 
-static void displace(program *victim, int64_t now) {
+static void displace(placement *victim, int64_t now) {
     squeeze.evicted = grow_array(squeeze.evicted, squeeze.evicted_count, sizeof *squeeze.evicted);
     squeeze.evicted[squeeze.evicted_count++] = victim->label.id;
     squeeze.freed_bytes += victim->slot.bytes;
@@ -239,7 +239,7 @@ static void displace(program *victim, int64_t now) {
 }
 
 /* The device has said that it is full. Returns whether room is on its way. */
-static bool squeeze_in(program *subject) {
+static bool squeeze_in(placement *subject) {
     squeeze.subject = subject;
     if (leaving.count > 0)
         return true;
@@ -263,7 +263,7 @@ static void end_squeeze(bool has_helped) {
         compiler_note_failure(app, clock_now());
     for (size_t i = 0; !has_helped && i < squeeze.evicted_count; i++) {
         misfit_until[app] = clock_now() + MISFIT_MEMORY;
-        program *victim = table_find(&worker.programs, squeeze.evicted[i]);
+        placement *victim = table_find(&worker.placements, squeeze.evicted[i]);
         if (victim)
             loader_want(victim, victim->wanted_by);
     }
@@ -273,13 +273,13 @@ static void end_squeeze(bool has_helped) {
 
 static void await_change(void) {
     bool can_unload = false;
-    FOR_EACH (program, subject, &leaving, queue_link)
+    FOR_EACH (placement, subject, &leaving, queue_link)
         can_unload |= subject->running_count == 0;
     if (!can_unload)
         pthread_cond_wait(&changed, &worker.lock);
 }
 
-static void conclude(program *subject, error_info *error) {
+static void conclude(placement *subject, error_info *error) {
     list_remove(&subject->queue_link);
     if (squeeze.subject)
         end_squeeze(!error);
@@ -288,13 +288,13 @@ static void conclude(program *subject, error_info *error) {
     } else {
         if (error && error->code == CODE_NOT_FOUND)
             error->code = CODE_DEVICE;
-        program_settle(subject, error);
+        placement_settle(subject, error);
     }
-    program_release(subject);
+    placement_release(subject);
 }
 
 /* A program stays in the queue while room is made for it, so a higher class can still overtake. */
-static void try_to_load(program *subject) {
+static void try_to_load(placement *subject) {
     /* If only pinned programs are left, the device itself has the last word. */
     bool fits = residency_has_room(&worker.residency, subject->slot.bytes);
     if (!fits && make_room(subject)) {
@@ -322,11 +322,11 @@ static bool trim_to_budget(void) {
     return victim != NULL;
 }
 
-static program *most_wanted(void) {
+static placement *most_wanted(void) {
     if (squeeze.subject)
         return squeeze.subject;
-    program *best = NULL;
-    FOR_EACH (program, subject, &wanted, queue_link) {
+    placement *best = NULL;
+    FOR_EACH (placement, subject, &wanted, queue_link) {
         if (!best || subject->wanted_by.rank < best->wanted_by.rank)
             best = subject;
     }
@@ -338,7 +338,7 @@ static void *run_loader(void *unused) {
     for (;;) {
         if (unload_next() || purge_next() || trim_to_budget())
             continue;
-        program *subject = worker.is_retiring ? NULL : most_wanted();
+        placement *subject = worker.is_retiring ? NULL : most_wanted();
         if (subject)
             try_to_load(subject);
         else

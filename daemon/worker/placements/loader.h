@@ -7,16 +7,16 @@
 void loader_start(void);
 
 /* Has the program loaded, and compiled if need be. It ends in program_settle(). */
-void loader_want(program *subject, requester asker);
+void loader_want(placement *subject, requester asker);
 
 /* Queues a program that the compiler has finished with. */
-void loader_resume(program *subject);
+void loader_resume(placement *subject);
 
 /* Has a loaded program unloaded, once its running evals have ended. */
-void loader_unload(program *subject);
+void loader_unload(placement *subject);
 
 /* Calls that off, if evals are still in it. */
-void loader_reprieve(program *subject);
+void loader_reprieve(placement *subject);
 
 /* Answers the command, if not 0, once the engine has deleted what it keeps for that variant. */
 void loader_purge(uint64_t command_id, const char *folder);

@@ -13,8 +13,8 @@ typedef struct {
     uint64_t id;
 } warm_command;
 
-static program *add_program(const Aneb__SetProgram *command) {
-    program *subject = allocate(sizeof *subject);
+static placement *add_placement(const Aneb__SetPlacement *command) {
+    placement *subject = allocate(sizeof *subject);
     subject->label.id = command->id;
     subject->references = 1;
     subject->folder = copy_string(command->folder);
@@ -22,14 +22,14 @@ static program *add_program(const Aneb__SetProgram *command) {
     subject->watch_count = command->n_wants_opinion;
     subject->watches = allocate_array(subject->watch_count, sizeof *subject->watches);
     text_copy(subject->label.name, sizeof subject->label.name, command->name);
-    table_put(&worker.programs, command->id, subject);
+    table_put(&worker.placements, command->id, subject);
     return subject;
 }
 
-void program_set(const Aneb__SetProgram *command) {
-    program *subject = table_find(&worker.programs, command->id);
+void placement_set(const Aneb__SetPlacement *command) {
+    placement *subject = table_find(&worker.placements, command->id);
     if (!subject)
-        subject = add_program(command);
+        subject = add_placement(command);
     for (size_t i = 0; i < subject->watch_count; i++) {
         opinion_watch *watch = &subject->watches[i];
         watch->evals = watch->is_wanted ? watch->evals : 0;
@@ -43,19 +43,19 @@ void program_set(const Aneb__SetProgram *command) {
     loader_reconsider();
 }
 
-void program_remove(uint32_t id) {
-    program *subject = table_remove(&worker.programs, id);
+void placement_remove(uint32_t id) {
+    placement *subject = table_remove(&worker.placements, id);
     assert(subject);
-    program_release(subject);
+    placement_release(subject);
 }
 
-program *program_retain(program *subject) {
+placement *placement_retain(placement *subject) {
     subject->references++;
     return subject;
 }
 
-static void program_free(program *subject) {
-    worker.programs_with_cpu_parts -= subject->has_cpu_parts;
+static void placement_free(placement *subject) {
+    worker.placements_with_cpu_parts -= subject->has_cpu_parts;
     variant_close(&subject->source);
     free(subject->failure);
     free(subject->quarantine);
@@ -64,13 +64,13 @@ static void program_free(program *subject) {
     free(subject);
 }
 
-void program_release(program *subject) {
+void placement_release(placement *subject) {
     if (--subject->references > 0)
         return;
     if (subject->loaded)
         loader_unload(subject); /* Which takes a reference, and gives it back. */
     else
-        program_free(subject);
+        placement_free(subject);
 }
 
 typedef struct {
@@ -88,7 +88,7 @@ static Aneb__DeviceTensor *describe_tensor(described_tensor *out, engine_tensor 
     return &out->message;
 }
 
-static void report_loaded(uint64_t id, program *subject) {
+static void report_loaded(uint64_t id, placement *subject) {
     const variant *source = &subject->source;
     size_t count = variant_tensor_count(source);
     described_tensor *described = allocate_array(count, sizeof *described);
@@ -116,8 +116,8 @@ static void report_loaded(uint64_t id, program *subject) {
     free(described);
 }
 
-void program_warm(uint64_t command_id, const Aneb__Warm *command) {
-    program *subject = table_find(&worker.programs, command->program);
+void placement_warm(uint64_t command_id, const Aneb__Warm *command) {
+    placement *subject = table_find(&worker.placements, command->placement);
     assert(subject);
     if (subject->quarantine) {
         error_info error;
@@ -127,7 +127,7 @@ void program_warm(uint64_t command_id, const Aneb__Warm *command) {
     }
     requester asker = requester_from(command->app, command->priority);
     residency_touch(&worker.residency, &subject->slot, asker.rank, clock_now());
-    if (subject->state == PROGRAM_LOADED) {
+    if (subject->state == PLACEMENT_LOADED) {
         report_loaded(command_id, subject);
         return;
     }
@@ -147,11 +147,11 @@ static bool has_cpu_parts(const variant *source) {
     return false;
 }
 
-void program_settle(program *subject, const error_info *error) {
-    subject->state = error ? PROGRAM_COLD : PROGRAM_LOADED;
+void placement_settle(placement *subject, const error_info *error) {
+    subject->state = error ? PLACEMENT_COLD : PLACEMENT_LOADED;
     if (!error && !subject->has_cpu_parts && has_cpu_parts(&subject->source)) {
         subject->has_cpu_parts = true;
-        worker.programs_with_cpu_parts++;
+        worker.placements_with_cpu_parts++;
     }
     if (error) {
         free(subject->failure);

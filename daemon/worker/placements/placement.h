@@ -1,16 +1,16 @@
-/* A variant as the worker holds it. Its loaded copy comes and goes; this stays while any plan uses
- * it. Everything here needs the worker's lock. */
+/* A variant on this device: the worker's side of the broker's placement. Its loaded copy comes and
+ * goes; this stays while any plan uses it. Everything here needs the worker's lock. */
 #pragma once
 
 #include "daemon/worker/state/report.h"
 
 typedef enum {
-    PROGRAM_COLD,
-    PROGRAM_WANTED,    /* In the loader's queue or hands. */
-    PROGRAM_COMPILING, /* In the compiler's. */
-    PROGRAM_LOADED,
-    PROGRAM_LEAVING, /* Being unloaded: no new eval may start. */
-} program_state;
+    PLACEMENT_COLD,
+    PLACEMENT_WANTED,    /* In the loader's queue or hands. */
+    PLACEMENT_COMPILING, /* In the compiler's. */
+    PLACEMENT_LOADED,
+    PLACEMENT_LEAVING, /* Being unloaded: no new eval may start. */
+} placement_state;
 
 /* Where one function stands with its second opinion. */
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
 } opinion_watch;
 
 typedef struct {
-    program_label label;
+    placement_label label;
     unsigned references;
     char *folder;
     char *quarantine; /* Why it may not run, or NULL. */
@@ -28,7 +28,7 @@ typedef struct {
     opinion_watch *watches;
     variant source; /* Opened by the first load. */
 
-    program_state state;
+    placement_state state;
     list_link queue_link;
     requester wanted_by;
     bool just_compiled;
@@ -43,16 +43,16 @@ typedef struct {
     unsigned running_count; /* Evals that are in it, or between two of its parts. */
     unsigned paused_evals[CLASS_COUNT];
     bool has_cpu_parts;
-} program;
+} placement;
 
-void program_set(const Aneb__SetProgram *command);
-void program_remove(uint32_t id);
+void placement_set(const Aneb__SetPlacement *command);
+void placement_remove(uint32_t id);
 
-program *program_retain(program *subject);
-void program_release(program *subject);
+placement *placement_retain(placement *subject);
+void placement_release(placement *subject);
 
-/* Answers the command once the program is loaded, or has failed to. */
-void program_warm(uint64_t command_id, const Aneb__Warm *command);
+/* Answers the command once the placement is loaded, or has failed to. */
+void placement_warm(uint64_t command_id, const Aneb__Warm *command);
 
 /* Ends an attempt to load, which succeeded if `error` is NULL, and tells all who waited. */
-void program_settle(program *subject, const error_info *error);
+void placement_settle(placement *subject, const error_info *error);

@@ -6,9 +6,9 @@
 #include "daemon/os/memory.h"
 
 static void read_step(const Aneb__PlanStep *command, step *out) {
-    program *subject = table_find(&worker.programs, command->program);
+    placement *subject = table_find(&worker.placements, command->placement);
     assert(subject);
-    out->program = program_retain(subject);
+    out->placement = placement_retain(subject);
     out->function = command->function;
     out->port_count = command->n_surfaces;
     out->surfaces = allocate_array(out->port_count, sizeof *out->surfaces);
@@ -43,7 +43,7 @@ void plan_release(plan *steps) {
         for (size_t i = 0; i < work->port_count; i++)
             surface_release(work->surfaces[i]);
         free(work->surfaces);
-        program_release(work->program);
+        placement_release(work->placement);
     }
     free(steps);
 }

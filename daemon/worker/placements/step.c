@@ -32,9 +32,9 @@ void step_unbind(step *work) {
 
 static bool choose_buffer(step *work, size_t index, const surface_facts *const *facts,
                           engine_buffer *out, error_info *error) {
-    const variant_function *function = &work->program->source.functions[work->function];
+    const variant_function *function = &work->placement->source.functions[work->function];
     const variant_tensor *tensor = &function->tensors[index];
-    engine_tensor wanted = worker.engine->tensor(work->program->loaded, work->function, index);
+    engine_tensor wanted = worker.engine->tensor(work->placement->loaded, work->function, index);
     surface *client = work->surfaces[tensor->port];
     if (client->failure) {
         *error = *client->failure;
@@ -57,7 +57,7 @@ static bool choose_buffer(step *work, size_t index, const surface_facts *const *
 }
 
 static bool bind_step(step *work, error_info *error) {
-    size_t count = work->program->source.functions[work->function].tensor_count;
+    size_t count = work->placement->source.functions[work->function].tensor_count;
     engine_buffer *buffers = allocate_array(count, sizeof *buffers);
     const surface_facts **facts = allocate_array(work->port_count, sizeof *facts);
     for (size_t i = 0; i < work->port_count; i++)
@@ -65,7 +65,7 @@ static bool bind_step(step *work, error_info *error) {
     bool bound = true;
     for (size_t i = 0; bound && i < count; i++)
         bound = choose_buffer(work, i, facts, &buffers[i], error);
-    bound = bound && worker.engine->bind(work->program->loaded, work->function, buffers,
+    bound = bound && worker.engine->bind(work->placement->loaded, work->function, buffers,
                                          &work->binding, error);
     if (!bound)
         free_transfers(work);

@@ -6,7 +6,7 @@
 #include "daemon/worker/placements/surface.h"
 
 typedef struct {
-    program *program;
+    placement *placement;
     size_t function;
     size_t port_count;
     surface **surfaces;

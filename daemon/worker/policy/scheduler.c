@@ -211,7 +211,7 @@ scheduler_flow *scheduler_pick(scheduler *policy, int64_t now, int64_t *retry_at
     return flow;
 }
 
-void scheduler_start(scheduler *policy, scheduler_flow *flow, uint32_t program_id, int64_t now) {
+void scheduler_start(scheduler *policy, scheduler_flow *flow, uint32_t placement_id, int64_t now) {
     assert(flow->state == FLOW_READY);
     scheduler_class *peers = class_of(policy, flow);
     if (peers->virtual_time < flow->share->virtual_time)
@@ -220,8 +220,8 @@ void scheduler_start(scheduler *policy, scheduler_flow *flow, uint32_t program_i
      */
     advance(flow, flow->estimate);
     flow->turn = ++policy->turns;
-    flow->repeats_program = flow->program == program_id;
-    flow->program = program_id;
+    flow->repeats_placement = flow->placement == placement_id;
+    flow->placement = placement_id;
     flow->started_at = now;
     policy->running_count++;
     move(policy, flow, FLOW_RUNNING);
@@ -240,7 +240,7 @@ bool scheduler_should_pause(const scheduler *policy, const scheduler_flow *flow,
 static int64_t fair_price(scheduler_flow *flow, int64_t time, int64_t now) {
     scheduler_share *share = flow->share;
     int64_t excess = time - flow->estimate;
-    if (!flow->repeats_program || excess <= flow->estimate + LEAST_HICCUP)
+    if (!flow->repeats_placement || excess <= flow->estimate + LEAST_HICCUP)
         return time;
     if (share->forgiven_in_second != now / SECOND)
         share->forgiven = 0;

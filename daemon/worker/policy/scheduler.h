@@ -38,9 +38,9 @@ typedef struct {
     struct scheduler_share *share;
     list_link link;
     uint64_t turn;
-    int64_t estimate; /* Device time of its last step; 0 before the first. */
-    uint32_t program; /* Of its last step. */
-    bool repeats_program;
+    int64_t estimate;   /* Device time of its last step; 0 before the first. */
+    uint32_t placement; /* Of its last step. */
+    bool repeats_placement;
     int64_t started_at;
     int64_t finished_at;
     unsigned late_submissions;
@@ -83,7 +83,7 @@ void scheduler_withdraw(scheduler *policy, scheduler_flow *flow);
  * one step running, this is the one to put in behind it, if that is safe. */
 scheduler_flow *scheduler_pick(scheduler *policy, int64_t now, int64_t *retry_at);
 
-void scheduler_start(scheduler *policy, scheduler_flow *flow, uint32_t program_id, int64_t now);
+void scheduler_start(scheduler *policy, scheduler_flow *flow, uint32_t placement_id, int64_t now);
 
 /* Whether a running flow that can pause should: a higher class is ready, or its slice is over. */
 bool scheduler_should_pause(const scheduler *policy, const scheduler_flow *flow, int64_t now);

@@ -37,7 +37,7 @@ typedef _Atomic int64_t board_number;
 typedef struct {
     /* 0 while no thread is in the engine. An eval that pauses leaves, so this shows progress. */
     board_number since;
-    board_number program;
+    board_number placement;
     board_number app;
     board_number is_unproven; /* The program has yet to finish an eval in this worker. */
 } board_activity;
@@ -70,7 +70,7 @@ typedef struct {
     uint8_t kind; /* A TraceKind. */
     bool is_cpu_part;
     uint16_t code;
-    char program[BOARD_NAME_SIZE];
+    char name[BOARD_NAME_SIZE];
 } board_event;
 
 typedef struct {

@@ -88,14 +88,14 @@ static void prepare_signal_stack(void) {
         sigaltstack(&(stack_t){.ss_sp = stacks[taken++], .ss_size = SIGNAL_STACK_BYTES}, NULL);
 }
 
-void report_enter(board_post post, const program_label *subject, uint32_t app, int64_t now) {
+void report_enter(board_post post, const placement_label *subject, uint32_t app, int64_t now) {
     board_activity *activity = &worker.board->activities[post];
     if (own_post_plus_one == 0)
         prepare_signal_stack();
     own_post_plus_one = (int)post + 1;
     if (subject && subject->is_proven)
         board_set(&worker.board->proven[subject->id % BOARD_PROVEN], subject->id);
-    board_set(&activity->program, subject ? subject->id : 0);
+    board_set(&activity->placement, subject ? subject->id : 0);
     board_set(&activity->app, app);
     board_set(&activity->is_unproven, subject && !subject->is_proven);
     board_set(&activity->since, now);
@@ -105,12 +105,12 @@ void report_leave(board_post post) {
     board_set(&worker.board->activities[post].since, 0);
 }
 
-void report_event(Aneb__TraceKind kind, const program_label *subject, uint32_t app, int64_t start,
+void report_event(Aneb__TraceKind kind, const placement_label *subject, uint32_t app, int64_t start,
                   int64_t end, error_code code) {
     report_track_event(kind, TRACK_DEVICE, subject, app, start, end, code);
 }
 
-void report_track_event(Aneb__TraceKind kind, work_track track, const program_label *subject,
+void report_track_event(Aneb__TraceKind kind, work_track track, const placement_label *subject,
                         uint32_t app, int64_t start, int64_t end, error_code code) {
     board *notices = worker.board;
     if (!board_get(&notices->is_tracing))
@@ -129,7 +129,7 @@ void report_track_event(Aneb__TraceKind kind, work_track track, const program_la
         .is_cpu_part = track == TRACK_CPU_PARTS,
         .code = (uint16_t)code,
     };
-    memcpy(event->program, subject->name, sizeof event->program);
+    memcpy(event->name, subject->name, sizeof event->name);
     board_set(&notices->events_written, written + 1);
 }
 

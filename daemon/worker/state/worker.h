@@ -30,11 +30,11 @@ typedef struct {
     int64_t longest_compile_pause;
 
     pthread_mutex_t lock;
-    table programs;
+    table placements;
     table surfaces;
     table plans;
     table lanes;
-    size_t programs_with_cpu_parts;
+    size_t placements_with_cpu_parts;
     scheduler schedulers[TRACK_COUNT];
     residency residency;
     int doorbells; /* A poller; a lane's key is its session. */

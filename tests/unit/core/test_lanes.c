@@ -47,13 +47,14 @@ static void abandon_step(engine_binding *binding) {
 
 static const engine counting_engine = {
     .name = "counting", .advance = count_step, .abandon = abandon_step};
-static program loaded = {.references = 1, .state = PROGRAM_LOADED, .source.functions = &function};
+static placement loaded = {
+    .references = 1, .state = PLACEMENT_LOADED, .source.functions = &function};
 
 static void set_up_worker(unsigned concurrency, bool is_split) {
     error_info error;
     function.part_count = is_split ? sizeof parts / sizeof *parts : 1;
     worker.device.has_cpu_parts = is_split;
-    worker.programs_with_cpu_parts = is_split;
+    worker.placements_with_cpu_parts = is_split;
     worker.engine = &counting_engine;
     worker.device.concurrency = concurrency;
     worker.board = allocate(sizeof *worker.board);
@@ -73,7 +74,7 @@ static lane *attach(producer *self, uint32_t session_id) {
     plan *steps = allocate(sizeof *steps + STEPS * sizeof(step));
     *steps = (plan){.references = 1, .step_count = STEPS};
     for (size_t i = 0; i < STEPS; i++)
-        steps->steps[i] = (step){.program = &loaded, .binding = (engine_binding *)self};
+        steps->steps[i] = (step){.placement = &loaded, .binding = (engine_binding *)self};
     Aneb__SetLane set = ANEB__SET_LANE__INIT;
     set.session = session_id;
     set.app = session_id;
