@@ -217,6 +217,13 @@ def test_other_files_in_the_cache_folder_are_never_deleted(unstarted):
     assert all(path.exists() for path in mine)
 
 
+@pytest.mark.cpu_only
+def test_the_sizes_that_format_1_stored_are_measured_again(unstarted):
+    shutil.copytree(STORED / "format-1", unstarted.cache, copy_function=shutil.copyfile)
+    daemon = unstarted.start()
+    assert daemon.status()["cache"]["bytes"] == pytest.approx(disk_usage(daemon), rel=0.01)
+
+
 @pytest.mark.parametrize("release", sorted(STORED.glob("format-*")), ids=lambda path: path.name)
 def test_what_a_release_stored_opens_whole(unstarted, release):
     """Each folder is a cache that ran mixer(WEIGHTS), pinned, with an override for one app."""
@@ -224,7 +231,6 @@ def test_what_a_release_stored_opens_whole(unstarted, release):
     daemon = unstarted.start()
     (program,) = listed(daemon).values()
     assert (program["name"], program["pinned"], program["variants"]) == ("mixer", True, 1)
-    assert program["bytes"] == pytest.approx(disk_usage(daemon), rel=0.01)
     assert daemon.connect().cache("verify")["damaged"] == []
     assert mixes(daemon, program["id"]) and mixes(daemon, mixer(WEIGHTS))
     assert daemon.status()["cache"]["uploaded_bytes"] == 0
