@@ -92,18 +92,23 @@ static int is_framework_on_stack(struct dl_phdr_info *library, size_t size, void
     return false;
 }
 
-/* The stand-in and GNUstep abort when they have no memory, which says nothing of aneb or a Mac. */
-static bool is_spared(void) {
+/* The stand-in and GNUstep abort when they have no memory, which says nothing of aneb or a Mac.
+ * They make most of the calls, so the direct caller is looked at before the stack is unwound. */
+static bool is_spared(void *caller) {
     if (!order->spares_frameworks)
         return false;
     call_stack stack;
+    stack.frames[0] = caller;
+    stack.count = 1;
+    if (dl_iterate_phdr(is_framework_on_stack, &stack))
+        return true;
     stack.count = backtrace(stack.frames, sizeof stack.frames / sizeof *stack.frames);
     return dl_iterate_phdr(is_framework_on_stack, &stack);
 }
 
-static bool allocation_fails(void) {
-    return is_ordered(FAULT_ALLOCATION) &&
-           strcmp(program_invocation_short_name, order->program) == 0 && !is_spared() &&
+static bool allocation_fails(void *caller) {
+    return is_ordered(FAULT_ALLOCATION) && order->calls < order->failing_call &&
+           strcmp(program_invocation_short_name, order->program) == 0 && !is_spared(caller) &&
            ++order->calls == order->failing_call && fail_with(ENOMEM);
 }
 
@@ -134,32 +139,34 @@ static bool creation_fails(const char *path) {
 
 void *malloc(size_t bytes) {
     NEXT(malloc);
-    return allocation_fails() ? NULL : next(bytes);
+    return allocation_fails(__builtin_return_address(0)) ? NULL : next(bytes);
 }
 
 void *calloc(size_t count, size_t size) {
     NEXT(calloc);
-    return allocation_fails() ? NULL : next(count, size);
+    return allocation_fails(__builtin_return_address(0)) ? NULL : next(count, size);
 }
 
 void *realloc(void *memory, size_t bytes) {
     NEXT(realloc);
-    return bytes > 0 && allocation_fails() ? NULL : next(memory, bytes);
+    return bytes > 0 && allocation_fails(__builtin_return_address(0)) ? NULL : next(memory, bytes);
 }
 
 void *aligned_alloc(size_t alignment, size_t bytes) {
     NEXT(aligned_alloc);
-    return allocation_fails() ? NULL : next(alignment, bytes);
+    return allocation_fails(__builtin_return_address(0)) ? NULL : next(alignment, bytes);
 }
 
 int posix_memalign(void **out, size_t alignment, size_t bytes) {
     NEXT(posix_memalign);
-    return allocation_fails() ? ENOMEM : next(out, alignment, bytes);
+    return allocation_fails(__builtin_return_address(0)) ? ENOMEM : next(out, alignment, bytes);
 }
 
 void *mmap(void *place, size_t bytes, int protection, int flags, int file, off_t offset) {
     NEXT(mmap);
-    return allocation_fails() ? MAP_FAILED : next(place, bytes, protection, flags, file, offset);
+    return allocation_fails(__builtin_return_address(0))
+               ? MAP_FAILED
+               : next(place, bytes, protection, flags, file, offset);
 }
 
 ssize_t write(int file, const void *bytes, size_t size) {
