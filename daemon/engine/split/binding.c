@@ -7,8 +7,13 @@
 #include "daemon/engine/opinion/sample.h"
 #include "daemon/os/memory.h"
 
+/* It repeats what a plain eval needs of its part: after each wait for the device, every pointer
+ * that is followed is a cache miss. */
 typedef struct {
     const split_part *part;
+    const engine *runner;
+    bool is_last;
+    bool writes_model_output;
     engine_buffer *buffers; /* For each use: its home, or else a buffer of the part's own. */
     engine_binding *binding;
     bool has_copies;
@@ -41,7 +46,7 @@ static bool bind_part(const engine_buffer *homes, bound_part *bound, error_info 
 
 static void unbind_part(bound_part *bound) {
     if (bound->binding)
-        bound->part->member->engine->unbind(bound->binding);
+        bound->runner->unbind(bound->binding);
     for (size_t i = 0; bound->buffers && i < bound->part->use_count; i++) {
         if (!bound->part->uses[i].is_in_place)
             buffer_free(&bound->buffers[i]);
@@ -57,7 +62,13 @@ static bool bind_parts(engine_binding *binding, error_info *error) {
             return false;
     }
     for (size_t i = 0; i < function->part_count; i++) {
-        binding->parts[i].part = &function->parts[i];
+        const split_part *part = &function->parts[i];
+        binding->parts[i] = (bound_part){
+            .part = part,
+            .runner = part->member->engine,
+            .is_last = i + 1 == function->part_count,
+            .writes_model_output = part->writes_model_output,
+        };
         if (!bind_part(binding->homes, &binding->parts[i], error))
             return false;
     }
@@ -108,7 +119,7 @@ static void bracket(const bound_part *bound, void (*apply)(const engine_buffer *
 }
 
 static bool run_part(const bound_part *bound, engine_run *run, error_info *error) {
-    const engine *runner = bound->part->member->engine;
+    const engine *runner = bound->runner;
     engine_run own = {.should_pause = run->should_pause, .context = run->context};
     bracket(bound, buffer_lock);
     bool succeeded = runner->advance ? runner->advance(bound->binding, &own, error)
@@ -118,8 +129,13 @@ static bool run_part(const bound_part *bound, engine_run *run, error_info *error
     return succeeded;
 }
 
-static bool sample_part_run(const engine_binding *binding, engine_run *run, error_info *error) {
+static bool run_sampled(const engine_binding *binding, engine_run *run, error_info *error) {
+    const variant_function *model = binding->function->model;
     const bound_part *bound = &binding->parts[run->part];
+    if (run->part == 0 && !run->is_paused)
+        sample_skip_if_blank(run->sample, model, binding->homes);
+    if (model->parts[run->part].is_on_cpu)
+        return run_part(bound, run, error);
     const split_member *member = bound->part->member;
     sampled_binding sampled = {member->source, bound->part->function, bound->buffers,
                                member->engine, member->loaded};
@@ -134,23 +150,20 @@ bool split_advance(engine_binding *binding, engine_run *run, error_info *error) 
     const bound_part *bound = &binding->parts[run->part];
     if (!run->is_paused)
         copy_side(binding, bound, false);
-    const variant_function *model = binding->function->model;
-    if (run->sample && run->part == 0 && !run->is_paused)
-        sample_skip_if_blank(run->sample, model, binding->homes);
-    bool is_sampled = run->sample && !model->parts[run->part].is_on_cpu;
-    if (!(is_sampled ? sample_part_run(binding, run, error) : run_part(bound, run, error)))
+    if (!(run->sample ? run_sampled(binding, run, error) : run_part(bound, run, error)))
         return false;
     if (run->is_paused)
         return true;
     copy_side(binding, bound, true);
-    run->has_written |= bound->part->writes_model_output;
-    run->is_done = ++run->part == binding->function->part_count;
+    run->has_written |= bound->writes_model_output;
+    run->is_done = bound->is_last;
+    run->part++;
     return true;
 }
 
 void split_abandon(engine_binding *binding) {
     for (size_t i = 0; i < binding->function->part_count; i++) {
-        const engine *runner = binding->parts[i].part->member->engine;
+        const engine *runner = binding->parts[i].runner;
         if (runner->abandon)
             runner->abandon(binding->parts[i].binding);
     }

@@ -22,6 +22,8 @@ placement *eval_placement(const lane_eval *eval) {
 
 work_track eval_track(const lane_eval *eval) {
     const step *work = next_step(eval);
+    if (!work->placement->has_cpu_parts)
+        return TRACK_DEVICE;
     const variant_function *function = &work->placement->source.functions[work->function];
     return function->parts[eval->run.part].is_on_cpu ? TRACK_CPU_PARTS : TRACK_DEVICE;
 }

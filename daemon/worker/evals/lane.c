@@ -224,7 +224,7 @@ static lane_status offer(lane *queue, int64_t now) {
     }
     queue->track = eval_track(eval);
     /* The device may be held for a short CPU part, but a CPU is never held for the device. */
-    if (queue->track == TRACK_DEVICE)
+    if (queue->track == TRACK_DEVICE && queue->flows[TRACK_CPU_PARTS].state != FLOW_IDLE)
         scheduler_withdraw(&worker.schedulers[TRACK_CPU_PARTS], &queue->flows[TRACK_CPU_PARTS]);
     scheduler_offer(&worker.schedulers[queue->track], &queue->flows[queue->track], eval->ready_at);
     return LANE_BUSY;

@@ -55,6 +55,7 @@ static void set_up_worker(unsigned concurrency, bool is_split) {
     function.part_count = is_split ? sizeof parts / sizeof *parts : 1;
     worker.device.has_cpu_parts = is_split;
     worker.placements_with_cpu_parts = is_split;
+    loaded.has_cpu_parts = is_split;
     worker.engine = &counting_engine;
     worker.device.concurrency = concurrency;
     worker.board = allocate(sizeof *worker.board);
