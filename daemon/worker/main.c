@@ -28,15 +28,11 @@ enum {
 };
 
 static const struct option known_options[] = {
-    {"build-id", required_argument, NULL, 'b'},
-    {"device", required_argument, NULL, 'd'},
-    {"scratch", required_argument, NULL, 's'},
-    {"in-memory", required_argument, NULL, 'm'},
-    {"load-slots", required_argument, NULL, 'n'},
-    {"load-bytes", required_argument, NULL, 'y'},
-    {"compile-pause", required_argument, NULL, 'p'},
-    {"log-level", required_argument, NULL, 'l'},
-    {0},
+    {"build-id", required_argument, NULL, 'b'},      {"device", required_argument, NULL, 'd'},
+    {"scratch", required_argument, NULL, 's'},       {"in-memory", required_argument, NULL, 'm'},
+    {"load-slots", required_argument, NULL, 'n'},    {"load-bytes", required_argument, NULL, 'y'},
+    {"compile-pause", required_argument, NULL, 'p'}, {"retire-time", required_argument, NULL, 'r'},
+    {"log-level", required_argument, NULL, 'l'},     {0},
 };
 
 static void take_option(int letter, const char *value, engine_options *options) {
@@ -56,6 +52,8 @@ static void take_option(int letter, const char *value, engine_options *options) 
         worker.residency.byte_budget = number;
     else if (letter == 'p')
         worker.longest_compile_pause = (int64_t)number;
+    else if (letter == 'r')
+        worker.retire_time = (int64_t)number;
     else if (letter == 'l')
         log_configure("aneb-worker", (log_level)number);
 }

@@ -133,8 +133,8 @@ def test_cache_clear_has_a_loaded_model_checked_again(daemon, standin):
     session, model = find_wrong(daemon, standin)
     session.cache("clear", model.program_id)
     assert opinions(daemon) == ["pending"] and daemon.status()["health"] == "ok"
-    assert not is_right(session, model)
-    wait_until(lambda: verdicts(daemon) == ["wrong_numbers"])
+    # An eval can reach the worker before that news does.
+    wait_until(lambda: not is_right(session, model) and verdicts(daemon) == ["wrong_numbers"])
 
 
 def test_it_can_be_turned_off(unstarted, standin):

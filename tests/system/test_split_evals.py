@@ -81,7 +81,8 @@ def test_an_eval_between_two_parts_is_lost_with_its_worker(daemon, standin):
     assert_close(session.run(model, x=numbers())["y"], through_sandwich(numbers()))
 
 
-def test_others_have_the_ane_during_a_cpu_part_which_can_be_cancelled(daemon):
+def start_endless_cpu_part(daemon):
+    """Returns a session, its eval's request, and a way to read that eval's output."""
     row, one = tensor(numbers().shape), tensor([1], "int32")
     loop = f"""{one} done, {row} y = while_loop(loop_vars = (start, m))
       ({one} i, {row} v) {{
@@ -92,17 +93,34 @@ def test_others_have_the_ane_during_a_cpu_part_which_can_be_cancelled(daemon):
         {one} j = add(x = i, y = int32(1));
         {row} u = sin(x = v);
       }} -> (j, u)"""
-    session, other = daemon.connect(app="split"), daemon.connect(app="other", priority="background")
+    session = daemon.connect(app="split")
     model = load(session, around_conv([f"{one} start"], [loop], "y"), "ane", "cpu")
     plan, surfaces = session.bind(model)
     session.write(surfaces["x"], numbers())
     recording, request = Recording(daemon), session.submit(plan)
     wait_until(lambda: "cpu" in recording.devices("split"))
+    return session, request, lambda: session.read(surfaces["y"], port_of(model, "y"))
 
+
+def test_others_have_the_ane_during_a_cpu_part_which_can_be_cancelled(daemon):
+    session, request, output = start_endless_cpu_part(daemon)
+    other = daemon.connect(app="other", priority="background")
     assert_close(other.run(load_sandwich(other), x=numbers())["y"], through_sandwich(numbers()))
     session.call(cancel={"request": request})
     assert session.outcome(request) == "cancelled"
-    assert not session.read(surfaces["y"], port_of(model, "y")).any()
+    assert not output().any()
+
+
+def test_a_worker_that_must_be_replaced_does_not_wait_for_a_long_part(unstarted, standin):
+    daemon = unstarted.start("--eval-timeout", 0.5, "--compile-timeout", 1)
+    other = daemon.connect()
+    model = load_sandwich(other)
+    session, request, _ = start_endless_cpu_part(daemon)
+    standin.inject("compile", "hang")
+    with pytest.raises(DaemonError, match="compile-timeout"):
+        other.load(adder())
+    assert_close(other.run(model, x=numbers())["y"], through_sandwich(numbers()))
+    assert session.outcome(request) == "lost"
 
 
 def test_a_forgotten_load_starts_the_step_again_even_in_place(daemon, standin):

@@ -247,6 +247,7 @@ static name_list worker_arguments(const device *unit) {
     arguments_add_number(&arguments, "--in-memory", settings.ane_in_memory);
     arguments_add_number(&arguments, "--load-slots", settings.load_slots);
     arguments_add_number(&arguments, "--load-bytes", settings.load_bytes);
+    arguments_add_number(&arguments, "--retire-time", settings.eval_timeout);
     arguments_add_number(&arguments, "--compile-pause", settings.compile_pause);
     arguments_add_number(&arguments, "--log-level", settings.log_level);
     return arguments;

@@ -58,10 +58,11 @@ static void check_doorbells(int64_t now) {
     answer_doorbells(keys, poller_wait(worker.doorbells, 0, keys), now);
 }
 
-/* A retiring worker finishes plans that are under way, unless they would need a load. */
-static void keep_only_started_evals(void) {
+/* A retiring worker finishes plans that are under way, unless they would need a load. Everyone
+ * else waits meanwhile, so one that takes too long is lost. */
+static void keep_only_started_evals(int64_t now) {
     FOR_EACH (lane, queue, &worker.awake_lanes, awake_link) {
-        if (!queue->eval.has_started)
+        if (!queue->eval.has_started || now > worker.retire_by)
             lane_withdraw(queue);
     }
     /* A flow that is only expected, whose lane may be asleep, will never wake this thread. */
@@ -85,7 +86,7 @@ static void survey_lanes(int64_t now) {
     }
     usage_count_waits();
     if (worker.is_retiring)
-        keep_only_started_evals();
+        keep_only_started_evals(now);
 }
 
 static bool has_room(work_track track) {

@@ -25,7 +25,7 @@ static bool is_running(const lane *queue) {
 }
 
 void lane_withdraw(lane *queue) {
-    for (work_track track = 0; track < TRACK_COUNT; track++)
+    for (work_track track = 0; track < TRACK_COUNT && !is_running(queue); track++)
         scheduler_withdraw(&worker.schedulers[track], &queue->flows[track]);
 }
 

@@ -45,7 +45,7 @@ lane_status lane_survey(lane *queue, int64_t now);
 /* Puts an empty lane to sleep. False if an eval has just arrived. */
 bool lane_sleep(lane *queue);
 
-/* Takes back what the survey offered. Not while its eval is running. */
+/* Takes back what the survey offered. It does nothing while its eval is running. */
 void lane_withdraw(lane *queue);
 
 /* Around eval_run(), for a lane that a scheduler picked. `error` is NULL after a success. */

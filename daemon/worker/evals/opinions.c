@@ -109,8 +109,10 @@ static void judge_eval(const job *next) {
         subject->watches[next->function].is_under_way = false;
         subject->watches[next->function].is_wanted &= result == OPINION_BAD_SAMPLE;
     }
+    worker_unlock(); /* This thread is the last to get a core, so it holds the lock for little. */
     if (result != OPINION_BAD_SAMPLE)
         report_opinion(next, result, &reason);
+    worker_lock();
 }
 
 /* A function that the CPU cannot judge is taken to be right. */

@@ -7,7 +7,7 @@
 enum {
     WORKER_CONTROL_DESCRIPTOR = 3,
     WORKER_BOARD_DESCRIPTOR = 4,
-    /* The worker left on purpose, with no eval running, and wants to be replaced. */
+    /* The worker left on purpose, with no eval in the engine, and wants to be replaced. */
     EXIT_RETIRED = 75,
 };
 

@@ -11,6 +11,8 @@ void worker_wake(void) {
 }
 
 void worker_retire(void) {
+    if (!worker.is_retiring)
+        worker.retire_by = clock_now() + worker.retire_time;
     worker.is_retiring = true;
     worker_wake();
 }

@@ -28,6 +28,7 @@ typedef struct {
     engine_info device;
     board *board;
     int64_t longest_compile_pause;
+    int64_t retire_time; /* How long a retiring worker goes on with evals that have started. */
 
     pthread_mutex_t lock;
     table placements;
@@ -42,6 +43,7 @@ typedef struct {
     int own_doorbell[2];
     _Atomic uint32_t sleeps; /* An eval thread waits for the doorbells. */
     bool is_retiring;
+    int64_t retire_by;
 } worker_state;
 
 extern worker_state worker;
