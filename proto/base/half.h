@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define HALF_SMALLEST 0x1p-24
 #define HALF_MAX 65504.0
 
 /* Rounds once, so it is right for doubles and floats alike. */

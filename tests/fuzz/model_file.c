@@ -72,12 +72,20 @@ static bool exercise_import(mil_program *program, bool optimize, error_info *err
     return true;
 }
 
-static bool exercise_report(mil_program *program, report_kind kind, error_info *error) {
+static bool exercise_report(mil_program *program, report_kind kind, size_t choice,
+                            error_info *error) {
+    static const char *const targets[] = {"m2-macos14", "m2-macos27", "m4-macos27"};
+    path_buffer parts;
+    remove_tree(path_join(parts, scratch_folder(), "parts"));
+    report_options options = {
+        .kind = kind,
+        .split = {.target = targets[choice % 3], .halves = choice % 2},
+        .emit_folder = choice % 5 == 0 ? parts : NULL,
+    };
     char *text;
     size_t size;
     FILE *stream = require_memory(open_memstream(&text, &size));
-    bool reported =
-        report_write(program, scratch_folder(), &(report_options){.kind = kind}, stream, error);
+    bool reported = report_write(program, scratch_folder(), &options, stream, error);
     fclose(stream);
     assert(reported == (size > 0));
     free(text);
@@ -95,7 +103,7 @@ void exercise_main_file(source_format format, const uint8_t *bytes, size_t size)
         }
         report_kind kind = use == 1 ? REPORT_INSPECT : REPORT_CHECK;
         if (use == 0 ? !exercise_import(program, size % 2, &error)
-                     : !exercise_report(program, kind, &error))
+                     : !exercise_report(program, kind, size, &error))
             check_message(&error);
         mil_program_free(program);
     }

@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-NAMES = {"float16": "fp16", "float32": "fp32", "int32": "int32", "bool": "bool"}
+NAMES = {"float16": "fp16", "float32": "fp32", "int32": "int32", "uint32": "uint32", "bool": "bool"}
 NAMES |= {"int8": "int8", "uint8": "uint8"}
 BLOB_TYPES = {"fp16": 1, "fp32": 2, "uint8": 3, "int8": 4, "int4": 8, "uint4": 11}
 LARGEST_INLINE = 32
@@ -124,11 +124,10 @@ def transformer(graph, layers, width=64, length=32, words=100):
 
 
 def assert_near(found, expected, share=0.01):
-    """Within a share of the peak. Infinities must be just where they should."""
+    """Within a share of the peak, or the least float16. Infinities must match."""
     assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
     finite = np.isfinite(expected)
     np.testing.assert_array_equal(found[~finite], expected[~finite])
     found, expected = found[finite].astype(np.float64), expected[finite].astype(np.float64)
-    np.testing.assert_allclose(
-        found, expected, rtol=0, atol=share * np.abs(expected).max(initial=0)
-    )
+    tolerance = max(share * np.abs(expected).max(initial=0), 2.0**-24)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance)

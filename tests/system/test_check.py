@@ -77,8 +77,8 @@ def pooling(size):
 
 def recurrent(op):
     weights = f"weight_ih = {stored('fp16[4, 4]')}, weight_hh = {stored('fp16[4, 4]')}"
-    statement = f"fp16[?, ?, ?] y, fp16[?, ?] h = {op}(x = x, initial_h = {stored('fp16[1, 4]')}, {weights})"
-    return "fp16[2, 1, 4] x", [statement]
+    call = f"{op}(x = x, initial_h = {stored('fp16[1, 4]')}, {weights})"
+    return "fp16[2, 1, 4] x", [f"fp16[?, ?, ?] y, fp16[?, ?] h = {call}"]
 
 
 def multiplying(flag):
@@ -232,7 +232,7 @@ def test_a_wrong_target_is_a_usage_error(unstarted, home, target):
 
 
 def test_cpu_work_gathers_at_the_ends(check):
-    """Each layer has a mask that needs the CPU twice, and a side output that only the CPU can make."""
+    """Each layer has a mask that needs the CPU twice, and a side output that needs it too."""
     graph = Graph()
     x, raw = graph.input(graph.normal(64, 128)), graph.input(graph.normal(64, 128))
     outputs = []
@@ -255,6 +255,23 @@ def test_a_part_that_is_not_worth_a_dispatch_stays_on_the_cpu(check):
     assert devices(report) == ["ane", "cpu"]
     assert report["ane_share"] == pytest.approx(128 / 136)
     assert report["findings"][0]["rule"] == "small-part"
+
+
+def test_a_part_with_too_many_ports_goes_to_the_cpu(check):
+    graph = Graph()
+    x = graph.input(graph.normal(32))
+    outputs = [graph.add(x=x, y=float(number)) for number in range(256)]
+    assert devices(check(graph.files(*outputs[1:]))) == ["ane"]
+    report = check(graph.files(*outputs))
+    assert (devices(report), report["findings"][0]["rule"]) == (["cpu"], "many-ports")
+
+
+def test_light_work_at_an_end_needs_no_cure(check):
+    graph = Graph()
+    x = graph.dense(graph.tan(x=graph.input(graph.normal(64, 128))), 128, 128)
+    x = graph.dense(graph.atan(x=x), 128, 128)
+    cures = [(each["rule"], each["cure"][:11]) for each in check(graph.files(x))["findings"]]
+    assert cures == [("rough-op", "write it wi"), ("op", "none needed")]
 
 
 def test_a_chain_is_cut_by_depth_and_by_weights(unstarted, home):

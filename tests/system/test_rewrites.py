@@ -113,8 +113,8 @@ def rnn(graph):
 def gather(graph):
     shape = some_shape(graph, most_rank=3)
     axis = graph.between(-len(shape), len(shape) - 1)
-    indices = graph.random.integers(0, shape[axis], graph.pick([3], [40], [2, 5]))
-    x = graph.input(large(graph, *shape))
+    indices = graph.random.integers(-shape[axis], shape[axis], graph.pick([3], [40], [2, 5]))
+    x = graph.input(graph.random.uniform(-65504, 65504, shape).astype(np.float16))
     return [graph.gather(x=x, indices=indices, axis=axis, rank=len(shape) + indices.ndim - 1)]
 
 
@@ -347,6 +347,59 @@ def formulas(graph):
     return [graph.softplus(x=image), pool, cropped]
 
 
+@case(seeds=2)
+def parametric_softplus(graph):
+    x = graph.input(graph.normal(1, 3, *some_shape(graph, most_rank=2), scale=8))
+    return [graph.softplus_parametric(x=x, alpha=graph.normal(3), beta=graph.normal(3))]
+
+
+@case(seeds=2)
+def float32_epsilons_and_log_softmax(graph):
+    x = graph.input(graph.normal(4, 50, scale=8))
+    roots = graph.rsqrt(x=graph.add(x=graph.abs(x=x), y=1e-4), epsilon=np.float32(1e-12))
+    chances = graph.softmax(x=x, axis=graph.pick(0, -1))
+    return [roots, graph.log(x=chances, epsilon=np.float32(1e-45))]
+
+
+@case(exact=True, seeds=2)
+def pixel_unshuffle(graph):
+    factor = graph.between(2, 3)
+    x = graph.input(graph.normal(graph.between(1, 2), 3, 4 * factor, 5 * factor))
+    return [graph.pixel_unshuffle(x=x, downscale_factor=np.uint32(factor))]
+
+
+@case()
+def wide_transposed_convolution(graph):
+    taps = graph.pick([16], [20], [3, 17], [31, 2], [16, 16], [32, 32])
+    sizes, strides = ([graph.between(2, 8) for _ in taps] for _ in range(2))
+    pads = [graph.between(0, count // 2) for count in taps for _ in range(2)]
+    spread = [
+        (size - 1) * stride + count - sum(pads[2 * i : 2 * i + 2]) + graph.between(0, 1)
+        for i, (size, stride, count) in enumerate(zip(sizes, strides, taps))
+    ]
+    groups = graph.between(1, 2)
+    y = graph.conv_transpose(
+        x=graph.input(graph.normal(1, 4, *sizes)),
+        weight=graph.normal(4, 3, *taps),
+        bias=graph.pick(None, graph.normal(3 * groups)),
+        strides=strides,
+        pad_type="custom",
+        pad=pads,
+        output_shape=[1, 3 * groups, *spread],
+        groups=groups,
+    )
+    return [y]
+
+
+@case(on_cpu={"select", "greater", "sqrt"}, seeds=1)
+def select_that_guards_against_nan(graph):
+    x = graph.input(graph.normal(4, 32))
+    chosen = graph.select(
+        cond=graph.greater(x=x, y=0.01, of="bool"), a=graph.sqrt(x=x), b=x, rank=2
+    )
+    return worthy(graph, chosen)
+
+
 @case(exact=True, seeds=1)
 def outputs_that_are_read_or_copied(graph):
     x = graph.input(graph.normal(2, 32))
@@ -361,6 +414,30 @@ def float32_that_only_moves(graph):
         cond=some_bools(graph, [3, 4]), a=wide, b=np.float32(-1e38), of="fp32", rank=2
     )
     return [graph.cast(x=graph.transpose(x=chosen, perm=[1, 0], of="fp32"), dtype="fp16")]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_rms_norm_does_not_overflow(unstarted, standin, target):
+    standin.set(target=target)
+    session = unstarted.start().connect()
+    for seed in range(SEEDS):
+        graph = Graph(seed)
+        values = graph.normal(2, 5, 64, scale=graph.pick(0.01, 1, 100))
+        values[0, 1, 3] = 26000
+        x, axis = graph.input(values), graph.pick(-1, 1)
+        op, more = graph.pick(("square", {}), ("pow", {"y": 2.0}), ("mul", {"y": x}))
+        mean = graph.reduce_mean(x=getattr(graph, op)(x=x, **more), axes=[axis], keep_dims=True)
+        total = graph.add(x=mean, y=1e-5)
+        if seed % 3 == 0:
+            y = graph.real_div(x=x, y=graph.sqrt(x=total))
+        else:
+            factors = [x, graph.rsqrt(x=total, epsilon=np.float32(1e-12))]
+            y = graph.mul(x=factors[seed % 2], y=factors[1 - seed % 2])
+        model = session.load(graph.files(y), device="ane")
+        (found,) = session.run(model, **graph.inputs).values()
+        wide = values.astype(np.float64)
+        expected = wide / np.sqrt((wide**2).mean(axis, keepdims=True) + 1e-5)
+        np.testing.assert_allclose(found, expected, rtol=0.01, atol=1e-3)
 
 
 def check_case(session, name, seed):

@@ -52,6 +52,17 @@ def test_other_loads_get_the_cpu_until_the_search_has_ended(daemon, standin):
     assert_right(session, session.load(files, device="auto"), files, inputs)
 
 
+def test_clearing_a_program_forgets_a_verdict_on_one_form(daemon, standin):
+    standin.set(refuse_op="softmax")
+    files, _ = a_transformer(1)
+    session = daemon.connect()
+    model = session.load(files, device="auto", wait_for_split=True)
+    assert "softmax" in ops_on_cpu(model)
+    standin.set(refuse_op=None)
+    session.cache("clear", model.program_id)
+    assert "softmax" not in ops_on_cpu(session.load(files, device="auto"))
+
+
 def test_two_refused_ops_are_both_found(daemon, standin):
     standin.set(refuse_op="gelu,softmax")
     files, inputs = a_transformer(2, 128)

@@ -65,10 +65,12 @@ static void print_finding(const char *file, const json_t *finding, double all_fl
     const char *doubt = has_text(finding, "evidence", "disputed") ? ", disputed"
                         : has_text(finding, "evidence", "single") ? ", one report"
                                                                   : "";
-    print_place(file, json_array_get(json_object_get(finding, "places"), 0));
+    const json_t *place = json_array_get(json_object_get(finding, "places"), 0);
+    print_place(file, place);
     printf(" %s%s:%s ", style(stdout, is_note ? STYLE_FAINT : STYLE_WARNING),
            is_note ? "note" : "warning", style(stdout, STYLE_PLAIN));
-    print_names(json_object_get(finding, "ops"));
+    if (integer_of(place, "line") || json_object_size(json_object_get(finding, "ops")) > 1)
+        print_names(json_object_get(finding, "ops"));
     printf("%s [%s%s]\n", report_text(finding, "message"), report_text(finding, "rule"), doubt);
     if (json_is_true(json_object_get(finding, "on_cpu")) && number_of(finding, "flops") > 0)
         printf("  cost: %.3g%% of the arithmetic is on the CPU\n",
@@ -94,6 +96,8 @@ static double print_verdict(const json_t *report) {
         printf("%s of the arithmetic runs on the Neural Engine, in %zu of %zu parts",
                format_share(number_of(report, "ane_share")).text, on_ane, count);
     printf("%s\n", style(stdout, STYLE_PLAIN));
+    if (on_ane > 1)
+        printf("Each eval waits for the Neural Engine %zu times.\n", on_ane);
     if (number_of(report, "ane_share_with_fp16") > number_of(report, "ane_share"))
         printf("With --precision fp16, %s would.\n",
                format_share(number_of(report, "ane_share_with_fp16")).text);

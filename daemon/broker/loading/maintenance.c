@@ -8,6 +8,7 @@
 #include "daemon/broker/workers/questions.h"
 #include "daemon/cache/catalogue.h"
 #include "daemon/cache/eviction.h"
+#include "daemon/cache/op_verdicts.h"
 #include "daemon/cache/programs.h"
 #include "daemon/cache/variants.h"
 #include "daemon/os/json.h"
@@ -199,10 +200,12 @@ static void change_program(cache *store, void *context) {
     Aneb__CacheAction action = action_of(work);
     if (!cache_complete_id(store, work->asked->request->cache->program_id, work->id, &work->error))
         return;
-    if (action == ANEB__CACHE_ACTION__CACHE_ACTION_CLEAR)
+    if (action == ANEB__CACHE_ACTION__CACHE_ACTION_CLEAR) {
         cache_clear_verdicts(store, work->id);
-    else
+        cache_clear_op_verdicts(store, work->id);
+    } else {
         cache_set_pinned(store, work->id, action == ANEB__CACHE_ACTION__CACHE_ACTION_PIN);
+    }
     if (database_check(&store->index, &work->error))
         work->answer = json_pack("{ss}", "id", work->id);
 }

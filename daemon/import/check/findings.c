@@ -39,6 +39,7 @@ typedef struct {
     const char *function;
     bool is_handled;
     bool is_about_ops; /* And not about weights or ports, where a user can still do better. */
+    bool cuts_model;   /* Some op of it is not at an end. */
     double flops;
     size_t order;
     table seen; /* Several ops may stand for one that was read. */
@@ -90,6 +91,7 @@ static finding_group *group_for(grouping *all, const char *function, const targe
 static void add_finding(finding_group *group, const split_finding *finding) {
     const mil_operation *operation = finding->operation;
     group->flops += finding->flops;
+    group->cuts_model |= !finding->is_at_an_end;
     group->is_about_ops = !mil_operation_is_constexpr(operation);
     if (table_find(&group->seen, (uintptr_t)operation))
         return;
@@ -150,7 +152,17 @@ static int compare_groups(const void *first, const void *second) {
         return gravity_of(one) - gravity_of(other);
     if (one->flops != other->flops)
         return one->flops > other->flops ? -1 : 1;
+    if (one->cuts_model != other->cuts_model)
+        return one->cuts_model ? -1 : 1;
     return one->order < other->order ? -1 : 1;
+}
+
+static const char *cure_of(const finding_group *group) {
+    if (group->is_handled && group->is_about_ops)
+        return "none needed: aneb writes it with other ops";
+    if (gravity_of(group) == 0 && !group->cuts_model && group->flops == 0)
+        return "none needed: it is light work, before or after the ANE's";
+    return group->rule->cure;
 }
 
 static json_t *describe_group(finding_group *group) {
@@ -158,14 +170,12 @@ static json_t *describe_group(finding_group *group) {
                                             [EVIDENCE_SINGLE] = "single",
                                             [EVIDENCE_DISPUTED] = "disputed"};
     const target_rule *rule = group->rule;
-    bool is_rewritten = group->is_handled && group->is_about_ops;
     json_int_t count = group->seen.count ? (json_int_t)group->seen.count : 1;
     table_clear(&group->seen, NULL);
     return json_pack("{ss ss ss ss ss ss ss sb so sI so so}", "rule", rule->name, "effect",
                      effect_of(group), "evidence", evidences[rule->evidence], "source",
-                     rule->source, "message", rule->message, "cure",
-                     is_rewritten ? "none needed: aneb writes it with other ops" : rule->cure,
-                     "function", group->function, "on_cpu", gravity_of(group) == 0, "flops",
+                     rule->source, "message", rule->message, "cure", cure_of(group), "function",
+                     group->function, "on_cpu", gravity_of(group) == 0, "flops",
                      findings_figure(group->flops), "count", count, "ops", group->counts, "places",
                      group->places);
 }

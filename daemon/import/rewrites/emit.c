@@ -104,6 +104,13 @@ mil_variable *emit_reshape(rewriter *pass, mil_variable *x, const mil_type *like
         OPERANDS({"x", x}, {"shape", constant_integers(pass, type.shape, type.rank)}));
 }
 
+mil_variable *emit_by_channel(rewriter *pass, mil_variable *vector, const mil_variable *image) {
+    mil_type type = image->type;
+    for (size_t axis = 0; axis < type.rank; axis++)
+        type.shape[axis] = axis == 1 ? (int64_t)mil_type_count(&vector->type) : 1;
+    return emit_reshape(pass, vector, &type);
+}
+
 mil_variable *emit_swap(rewriter *pass, mil_variable *x, size_t first, size_t second) {
     if (first == second)
         return x;

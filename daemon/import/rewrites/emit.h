@@ -36,6 +36,9 @@ mil_variable *emit_slice(rewriter *pass, mil_variable *x, size_t axis, int64_t s
                          int64_t count);
 mil_variable *emit_strided(rewriter *pass, mil_variable *x, size_t axis, slice_range range);
 
+/* A vector with an element for each channel of `image`, shaped to broadcast against that. */
+mil_variable *emit_by_channel(rewriter *pass, mil_variable *vector, const mil_variable *image);
+
 /* Tensors on their way to a `concat`. Start with all zero. */
 typedef struct {
     size_t count;

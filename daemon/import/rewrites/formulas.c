@@ -42,6 +42,43 @@ mil_variable *rewrite_softplus(rewriter *pass, const mil_operation *operation, c
     return emit_binary(pass, "maximum", x, emit_unary(pass, "softplus", bounded));
 }
 
+mil_variable *rewrite_parametric_softplus(rewriter *pass, const mil_operation *operation,
+                                          const target *chip) {
+    mil_variable *x = mil_operand(operation, "x");
+    mil_variable *alpha = emit_by_channel(pass, mil_operand(operation, "alpha"), x);
+    mil_variable *beta = emit_by_channel(pass, mil_operand(operation, "beta"), x);
+    x = emit_unary(pass, "softplus", emit_binary(pass, "mul", x, beta));
+    return emit_binary(pass, "mul", x, alpha);
+}
+
+/* Converters write log-softmax as two ops, between which float16 loses every small probability. */
+mil_variable *rewrite_log_softmax(rewriter *pass, const mil_operation *operation,
+                                  const target *chip) {
+    const mil_operation *softmax = mil_operand(operation, "x")->producer;
+    if (!softmax || !softmax->is_checked || !mil_operation_is(softmax, "softmax") ||
+        operand_number(operation, "epsilon", 0, INFINITY) > HALF_SMALLEST)
+        return NULL;
+    mil_variable *x = mil_operand(softmax, "x");
+    size_t axis = operand_axis(softmax);
+    x = emit_binary(pass, "sub", x, emit_reduce(pass, "reduce_max", x, axis));
+    mil_variable *sum = emit_reduce(pass, "reduce_sum", emit_unary(pass, "exp", x), axis);
+    return emit_binary(pass, "sub", x,
+                       emit_like(pass, operation, &sum->type, OPERANDS({"x", sum})));
+}
+
+mil_variable *rewrite_pixel_unshuffle(rewriter *pass, const mil_operation *operation,
+                                      const target *chip) {
+    const mil_type *result = &operation->outputs[0]->type;
+    mil_variable *x = mil_operand(operation, "x");
+    int64_t factor = operand_integer(operation, "downscale_factor", 0);
+    x = emit_reshape(pass, x,
+                     SHAPE_OF(x->type.shape[0] * x->type.shape[1], result->shape[2], factor,
+                              result->shape[3], factor));
+    /* From (plane, row, a, column, b) to (plane, a, b, row, column). */
+    x = emit_swap(pass, emit_swap(pass, emit_swap(pass, x, 1, 2), 2, 4), 3, 4);
+    return emit_reshape(pass, x, result);
+}
+
 mil_variable *rewrite_global_pool(rewriter *pass, const mil_operation *operation,
                                   const target *chip) {
     mil_variable *x = mil_operand(operation, "x");

@@ -9,16 +9,20 @@ enum {
     LARGEST_MATRIX = 2048 * 2048
 };
 
+/* An infinity would meet the matrix's zeros, and a sum overflows at half of float16's range. */
 mil_variable *emit_mix(rewriter *pass, mil_variable *matrix, mil_variable *x, size_t axis) {
     size_t rank = x->type.rank;
     mil_type result = type_resized(x->type, axis, matrix->type.shape[0]);
-    x = emit_clip(pass, x, HALF_MAX); /* An infinity would meet the matrix's zeros. */
+    x = emit_with_number(pass, "mul", emit_clip(pass, x, HALF_MAX), 0.5);
     if (rank == 1)
         x = emit_reshape(pass, x, SHAPE_OF(1, x->type.shape[0]));
-    if (axis == rank - 1)
-        return emit_reshape(pass, emit_matmul(pass, x, matrix, true), &result);
-    x = emit_matmul(pass, matrix, emit_swap(pass, x, axis, rank - 2), false);
-    return emit_swap(pass, x, axis, rank - 2);
+    if (axis == rank - 1) {
+        x = emit_reshape(pass, emit_matmul(pass, x, matrix, true), &result);
+    } else {
+        x = emit_matmul(pass, matrix, emit_swap(pass, x, axis, rank - 2), false);
+        x = emit_swap(pass, x, axis, rank - 2);
+    }
+    return emit_with_number(pass, "mul", x, 2);
 }
 
 /* A row for each of `rows`, with 1 in each column that the comparison holds for. */
@@ -85,10 +89,13 @@ mil_variable *rewrite_gather(rewriter *pass, const mil_operation *operation, con
         !constants_compute(pass->builder.program, pass->builder.function, indices, &unknown) ||
         !indices->value->data)
         return NULL;
-    /* What a negative index means varies with the opset, so those are left to the CPU. */
+    /* As in the cpu engine, which is left to deal with any index that is out of range. */
+    bool wraps = !operand_integer(operation, "validate_indices", 0) &&
+                 pass->builder.function->opset_version != 17;
     int64_t *places = new_places(pass, count);
     for (size_t i = 0; i < count; i++) {
         places[i] = mil_value_integer(indices->value, i);
+        places[i] += wraps && places[i] < 0 ? x->type.shape[axis] : 0;
         if (places[i] < 0 || places[i] >= x->type.shape[axis])
             return NULL;
     }

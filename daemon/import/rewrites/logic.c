@@ -5,6 +5,10 @@
 #include "daemon/import/rewrites/recipes.h"
 #include "proto/base/half.h"
 
+enum {
+    GUARDED_OPERATIONS = 4 /* How far before a `select` the source of a NaN is looked for. */
+};
+
 static mil_variable *emit_bool(rewriter *pass, mil_variable *number) {
     return emit_comparison(pass, "greater", number, constant_number(pass, MIL_FP16, 0.5));
 }
@@ -42,6 +46,19 @@ mil_variable *emit_blend(rewriter *pass, mil_variable *mask, mil_variable *a, mi
                        emit_masked(pass, b, emit_not(pass, mask)));
 }
 
+/* A `select` often guards such an op, and arithmetic would let its NaN through. */
+static bool may_be_nan(const mil_variable *x, int depth) {
+    const mil_operation *maker = x && !mil_is_constant(x) ? x->producer : NULL;
+    if (!maker || !maker->is_checked || depth == 0)
+        return false;
+    if (operation_among(maker, " acos asin atanh log mod pow rsqrt sqrt ") ||
+        (mil_operation_is(maker, "real_div") && !mil_is_constant(mil_operand(maker, "y"))))
+        return true;
+    bool passes_on = operation_is_unary(maker) || operation_among(maker, " add mul real_div sub ");
+    return passes_on && (may_be_nan(mil_operand(maker, "x"), depth - 1) ||
+                         may_be_nan(mil_operand(maker, "y"), depth - 1));
+}
+
 mil_variable *rewrite_select(rewriter *pass, const mil_operation *operation, const target *chip) {
     mil_variable *condition = mil_operand(operation, "cond");
     const mil_type *type = &operation->outputs[0]->type;
@@ -50,8 +67,12 @@ mil_variable *rewrite_select(rewriter *pass, const mil_operation *operation, con
     bool has_select = target_verdict(chip, operation) == VERDICT_YES;
     if (has_select && (number_behind(condition) || target_makes_bool(chip, condition)))
         return NULL; /* Something else is against it, such as its size. */
+    bool must_blend = !has_select || mil_is_constant(condition);
+    if (must_blend && (may_be_nan(mil_operand(operation, "a"), GUARDED_OPERATIONS) ||
+                       may_be_nan(mil_operand(operation, "b"), GUARDED_OPERATIONS)))
+        return NULL;
     mil_variable *mask = emit_number(pass, condition);
-    if (has_select && !mil_is_constant(mask))
+    if (!must_blend)
         return emit_like(pass, operation, type, OPERANDS({"cond", emit_bool(pass, mask)}));
     return emit_blend(pass, mask, mil_operand(operation, "a"), mil_operand(operation, "b"));
 }

@@ -5,7 +5,6 @@
 #include "daemon/import/rewrites/rewrites.h"
 #include "proto/base/half.h"
 
-#define SMALLEST_HALF 0x1p-24
 /* Converters write a float this large where they mean infinity, as in masks. */
 #define AS_IF_INFINITE 1e30
 
@@ -74,13 +73,27 @@ static bool may_halve(const mil_operation *operation) {
     return can_halve;
 }
 
+static void check_parameter(mil_variable *variable, void *is_parameter) {
+    if (variable->type.dtype == MIL_FP32)
+        *(bool *)is_parameter &= variable->value && variable->type.rank == 0;
+}
+
+/* From ios17 on, converters leave an epsilon in float32 though the op computes in float16. */
+static bool has_only_wide_parameters(const mil_operation *operation) {
+    const mil_variable *x = mil_operand(operation, "x");
+    bool is_so = x && x->type.dtype == MIL_FP16 && operation->outputs[0]->type.dtype == MIL_FP16;
+    mil_visit_reads(operation, check_parameter, &is_so);
+    return is_so;
+}
+
 static mil_variable *emit_half(rewriter *pass, mil_variable *x) {
     const mil_operation *maker = x->producer;
     if (x->value && x->value->data && x->type.rank == 0) {
-        /* An epsilon must not vanish. */
+        /* An epsilon must not vanish, unless the result overflows with it as without it. */
         double number = mil_value_number(x->value, 0);
-        bool is_tiny = number != 0 && fabs(number) < SMALLEST_HALF && !only_moves(pass->original);
-        return constant_number(pass, MIL_FP16, is_tiny ? copysign(SMALLEST_HALF, number) : number);
+        bool is_tiny = number != 0 && fabs(number) < HALF_SMALLEST && !only_moves(pass->original) &&
+                       !(mil_operation_is(pass->original, "rsqrt") && 1 / sqrt(number) > HALF_MAX);
+        return constant_number(pass, MIL_FP16, is_tiny ? copysign(HALF_SMALLEST, number) : number);
     }
     bool is_widened = maker && maker->is_checked && mil_operation_is(maker, "cast");
     return emit_cast(pass, is_widened ? mil_operand(maker, "x") : x, MIL_FP16);
@@ -101,8 +114,10 @@ static void halve_operands(rewriter *pass, mil_operation *operation) {
 static bool halve(rewriter *pass, mil_operation *operation, void *context) {
     const halving *job = context;
     if (pass->block != &pass->builder.function->body || !operation->is_checked ||
-        operation->block_count > 0 || mil_is_constant(operation->outputs[0]) ||
-        !(halves_exactly(job, operation) || (job->halves_arithmetic && may_halve(operation))))
+        operation->block_count > 0 || mil_is_constant(operation->outputs[0]))
+        return rewrite_keep(pass, operation);
+    bool is_allowed = job->halves_arithmetic || has_only_wide_parameters(operation);
+    if (!halves_exactly(job, operation) && !(is_allowed && may_halve(operation)))
         return rewrite_keep(pass, operation);
     halve_operands(pass, operation);
     rewrite_keep(pass, operation);

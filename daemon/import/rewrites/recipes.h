@@ -35,8 +35,12 @@ mil_variable *emit_blend(rewriter *pass, mil_variable *mask, mil_variable *a, mi
 recipe unroll_recurrent;
 
 /* formulas.c */
-recipe rewrite_attention, rewrite_softplus, rewrite_global_pool, rewrite_identity,
-    rewrite_shaped_like;
+recipe rewrite_attention, rewrite_softplus, rewrite_parametric_softplus, rewrite_log_softmax,
+    rewrite_pixel_unshuffle, rewrite_global_pool, rewrite_identity, rewrite_shaped_like;
+
+/* norms.c */
+recipe rewrite_rms_norm;
 
 /* tiling.c */
-recipe rewrite_product, rewrite_convolution, rewrite_softmax, tile_elementwise;
+recipe rewrite_product, rewrite_convolution, rewrite_transposed_convolution, rewrite_softmax,
+    tile_elementwise;

@@ -14,8 +14,13 @@ typedef struct {
     bool is_unconditional; /* It is worth doing even where no rule is against the op. */
 } recipe_row;
 
-/* Before the rest, which would leave no `pad` to find. */
-static const recipe_row first_recipes[] = {{" avg_pool conv max_pool ", absorb_pad, true}, {0}};
+/* These join an op with those before it, which the rest could leave in pieces. */
+static const recipe_row first_recipes[] = {
+    {" avg_pool conv max_pool ", absorb_pad, true},
+    {" mul real_div ", rewrite_rms_norm, true},
+    {" log ", rewrite_log_softmax, true},
+    {0},
+};
 
 static const recipe_row recipes[] = {
     {" pad ", rewrite_pad, true},
@@ -37,9 +42,12 @@ static const recipe_row recipes[] = {
     {" logical_and logical_not logical_or logical_xor ", rewrite_logic},
     {" scaled_dot_product_attention ", rewrite_attention},
     {" softplus ", rewrite_softplus},
+    {" softplus_parametric ", rewrite_parametric_softplus},
+    {" pixel_unshuffle ", rewrite_pixel_unshuffle},
     {" avg_pool max_pool ", rewrite_global_pool},
     {" linear matmul ", rewrite_product},
     {" conv ", rewrite_convolution},
+    {" conv_transpose ", rewrite_transposed_convolution},
     {" softmax ", rewrite_softmax},
     {NULL, tile_elementwise},
     {0},

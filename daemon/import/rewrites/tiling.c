@@ -136,17 +136,27 @@ typedef struct {
     int64_t taps;
 } window_piece;
 
+/* The op's `pad`, with none along that axis. */
+static mil_variable *emit_other_padding(rewriter *pass, const mil_operation *operation,
+                                        size_t axis) {
+    int64_t pads[2 * MIL_MAX_RANK];
+    size_t count = 0;
+    for (size_t other = 2; other < operation->outputs[0]->type.rank; other++) {
+        window_range window = other == axis ? (window_range){0} : operand_window(operation, other);
+        pads[count++] = window.before;
+        pads[count++] = window.after;
+    }
+    return constant_integers(pass, pads, count);
+}
+
 /* `x` has its padding along the piece's axis joined on. */
 static mil_variable *emit_window_piece(rewriter *pass, const mil_operation *operation,
                                        mil_variable *x, window_piece piece) {
-    int64_t pads[2 * MIL_MAX_RANK];
     int64_t dilations[MIL_MAX_RANK];
     size_t count = x->type.rank - 2;
     for (size_t i = 0; i < count; i++) {
-        window_range other = operand_window(operation, i + 2);
-        pads[2 * i] = i + 2 == piece.axis ? 0 : other.before;
-        pads[2 * i + 1] = i + 2 == piece.axis ? 0 : other.after;
-        dilations[i] = i + 2 == piece.axis && piece.taps == 1 ? 1 : other.dilation;
+        bool has_one_tap = i + 2 == piece.axis && piece.taps == 1;
+        dilations[i] = has_one_tap ? 1 : operand_window(operation, i + 2).dilation;
     }
     window_range window = operand_window(operation, piece.axis);
     int64_t start = piece.first_output * window.stride + piece.first_tap * window.dilation;
@@ -159,7 +169,7 @@ static mil_variable *emit_window_piece(rewriter *pass, const mil_operation *oper
                      OPERANDS({"x", x}, {"weight", weight},
                               {"bias", piece.first_tap ? NULL : mil_operand(operation, "bias")},
                               {"pad_type", constant_string(pass, "custom")},
-                              {"pad", constant_integers(pass, pads, 2 * count)},
+                              {"pad", emit_other_padding(pass, operation, piece.axis)},
                               {"dilations", constant_integers(pass, dilations, count)}));
 }
 
@@ -227,6 +237,54 @@ mil_variable *rewrite_convolution(rewriter *pass, const mil_operation *operation
         return tile(pass, operation, CUTS({"x", rank - 1}, {"weight", rank - 1}), x->shape[1],
                     TARGET_MOST_CONV_INPUTS, SUMMED);
     return NULL;
+}
+
+/* What some taps of a transposed convolution add to its result, or NULL if they miss it. */
+static mil_variable *emit_spread_taps(rewriter *pass, const mil_operation *operation, size_t axis,
+                                      int64_t first_tap, int64_t taps) {
+    const mil_type *result = &operation->outputs[0]->type;
+    window_range window = operand_window(operation, axis);
+    int64_t length = (mil_operand(operation, "x")->type.shape[axis] - 1) * window.stride +
+                     (taps - 1) * window.dilation + 1;
+    int64_t offset = first_tap * window.dilation - window.before;
+    int64_t start = offset > 0 ? offset : 0;
+    int64_t end = least(offset + length, result->shape[axis]);
+    if (start >= end)
+        return NULL;
+    mil_type type = type_resized(*result, axis, length);
+    operand changes[] = {
+        {"weight", emit_slice(pass, mil_operand(operation, "weight"), axis, first_tap, taps)},
+        {"output_shape", constant_integers(pass, type.shape, type.rank)},
+        {"pad", emit_other_padding(pass, operation, axis)},
+        {"pad_type", constant_string(pass, "custom")},
+        {"bias", NULL},
+        {0},
+    };
+    mil_variable *spread = emit_like(pass, operation, &type, changes);
+    return emit_padded(pass, emit_slice(pass, spread, axis, start - offset, end - start), axis,
+                       (window_range){.before = start, .after = result->shape[axis] - end});
+}
+
+mil_variable *rewrite_transposed_convolution(rewriter *pass, const mil_operation *operation,
+                                             const target *chip) {
+    const mil_variable *result = operation->outputs[0];
+    size_t last = result->type.rank - 1;
+    size_t axis = operand_window(operation, last).taps > target_most_taps(chip, true) ? last : 2;
+    int64_t all_taps = operand_window(operation, axis).taps;
+    int64_t taps = tile_length(all_taps, target_most_taps(chip, axis == last));
+    if (taps >= all_taps || all_taps > taps * MOST_TILES || last >= TARGET_MOST_PRODUCT_RANK ||
+        result->type.shape[axis] > TARGET_LONGEST_SIDE ||
+        !(operand_is(operation, "pad_type", "valid") ||
+          operand_is(operation, "pad_type", "custom")))
+        return NULL;
+    mil_variable *total = NULL;
+    for (int64_t tap = 0; tap < all_taps; tap += taps) {
+        mil_variable *term =
+            emit_spread_taps(pass, operation, axis, tap, least(taps, all_taps - tap));
+        total = term ? emit_sum(pass, total, term) : total;
+    }
+    mil_variable *bias = mil_operand(operation, "bias");
+    return total && bias ? emit_sum(pass, total, emit_by_channel(pass, bias, result)) : total;
 }
 
 /* Each tile's sum is divided by their number, so that the total stays within float16. */

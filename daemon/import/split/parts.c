@@ -192,6 +192,7 @@ bool parts_make(split_plan *plan, const split_options *options, const staging *s
     *made = arena_allocate(arena, stages->part_count, sizeof **made);
     out->parts = arena_allocate(arena, stages->part_count, sizeof *out->parts);
     out->parts += stages->part_count;
+    out->part_count = 0;
     for (job.part = stages->part_count; !job.has_failed && job.part-- > 0;) {
         if (job.requests[job.part].count == 0)
             continue;

@@ -10,7 +10,17 @@
 #include "daemon/import/split/trial.h"
 
 enum {
-    LARGEST_PARAMETER = 64 /* Elements. */
+    LARGEST_PARAMETER = 64, /* Elements. */
+    MOST_PLANS = 3
+};
+
+static const target_rule many_ports = {
+    "many-ports",
+    EFFECT_REFUSED,
+    EVIDENCE_SINGLE,
+    .message = "an ANE part would have over 255 inputs, or outputs",
+    .cure = "join some of them with concat",
+    .source = "EthanArbuckle/iPhone18-3_26.1_23B85_Restore",
 };
 
 typedef struct {
@@ -95,8 +105,11 @@ static void rewrite(planning *job, const port_list *ports) {
 
 const char *split_reason(const split_plan *plan, const split_finding *cause) {
     error_info text;
-    mil_operation_error(&text, CODE_REFUSED, plan->normal->program, cause->operation, "%s: %s; %s",
-                        cause->operation->name, cause->rule->message, cause->rule->cure);
+    /* With no line to give, the place itself names the op. */
+    bool has_line = cause->operation->position.line > 0;
+    mil_operation_error(&text, CODE_REFUSED, plan->normal->program, cause->operation, "%s%s%s; %s",
+                        has_line ? cause->operation->name : "", has_line ? ": " : "",
+                        cause->rule->message, cause->rule->cure);
     return arena_string(arena_of(plan), text.message, strcspn(text.message, "\n"));
 }
 
@@ -104,6 +117,8 @@ static bool check_hazards(const planning *job, const mil_operation *operation, e
     const target *chip = &job->plan->chip;
     const target_rule *rule = target_rule_with(chip, operation, EFFECT_CRASH);
     rule = rule ? rule : target_rule_with(chip, operation, EFFECT_WRONG);
+    if (rule && operation->origin) /* Users can cure only what made a rewrite write this. */
+        rule = target_objection(chip, operation);
     return !rule || FAIL(error, CODE_REFUSED, "%s",
                          split_reason(job->plan, &(split_finding){mil_origin(operation), rule}));
 }
@@ -151,6 +166,9 @@ static bool is_worth_telling(const staged_operation *each, const target_rule *ru
 static void account_for(planning *job, const staged_operation *each, split_part *part) {
     char kind[KIND_SIZE];
     split_finding finding = {mil_origin(each->operation), each->objection, each->flops};
+    const split_part *first = job->out->parts;
+    finding.is_at_an_end =
+        job->out->part_count > 1 && (part == first || part == first + job->out->part_count - 1);
     part->flops += each->flops;
     if (part->on_ane) {
         finding = (split_finding){each->operation,
@@ -196,14 +214,35 @@ static void account(planning *job, const staging *stages, split_part *const *mad
     out->ane_share = flops[true] > 0 ? flops[true] / (flops[true] + flops[false]) : !has_cpu_part;
 }
 
+static bool is_crowded(const split_part *part) {
+    const mil_block *body = part && part->on_ane ? &part->ports.function->body : NULL;
+    return body &&
+           (body->input_count > STAGE_MOST_SYMBOLS || body->output_count > STAGE_MOST_SYMBOLS);
+}
+
+/* How many tensors cross to a part is known only once it is made. */
+static bool object_to_crowds(staging *stages, split_part *const *made) {
+    bool has_objected = false;
+    for (size_t i = 0; i < stages->count; i++) {
+        if (is_crowded(made[stages->operations[i].part])) {
+            stages->operations[i].objection = &many_ports;
+            has_objected = true;
+        }
+    }
+    return has_objected;
+}
+
 static bool split_function_up(planning *job, error_info *error) {
     staging stages = stages_list(arena_of(job->plan), job->function);
     split_part **made;
     if (!object(job, &stages, error))
         return false;
-    stages_assign(arena_of(job->plan), &stages);
-    if (!parts_make(job->plan, job->options, &stages, job->out, &made, error))
-        return false;
+    int plans = 0;
+    do {
+        stages_assign(arena_of(job->plan), &stages);
+        if (!parts_make(job->plan, job->options, &stages, job->out, &made, error))
+            return false;
+    } while (!job->options->is_whole && ++plans < MOST_PLANS && object_to_crowds(&stages, made));
     account(job, &stages, made);
     return true;
 }

@@ -22,8 +22,9 @@ typedef struct {
 typedef struct {
     const mil_operation *operation; /* As read. */
     const target_rule *rule;
-    double flops;    /* That went to the CPU for it. */
-    bool is_handled; /* A rewrite has done away with the cause. */
+    double flops;      /* That went to the CPU for it. */
+    bool is_at_an_end; /* It runs before or after all the ANE's parts. */
+    bool is_handled;   /* A rewrite has done away with the cause. */
 } split_finding;
 
 typedef struct {

@@ -13,7 +13,7 @@ static const target_rule small_part = {
     EFFECT_REFUSED,
     EVIDENCE_SINGLE,
     .message = "there is too little work between two CPU ops to pay for a dispatch to the ANE",
-    .cure = "cure the ops on either side, or give the model more to do in each eval",
+    .cure = "get the ops around it onto the ANE, or give the model more to do in each eval",
     .source = "sbryngelson/ane-guide",
 };
 
@@ -215,6 +215,7 @@ void stages_assign(mil_arena *arena, staging *stages) {
         stages->operations[i].stage = 1;
     }
     size_t last = 1;
+    stages->part_count = 0;
     if (!is_all_for_ane) {
         last = anchor(stages);
         settle_cheap_ops(arena, stages, last);

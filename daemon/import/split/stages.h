@@ -7,6 +7,7 @@
  * two minutes, and weights past 1 GB have failed to load. */
 enum {
     STAGE_DEEPEST_CHAIN = 1500,
+    STAGE_MOST_SYMBOLS = 255, /* Inputs, or outputs, of an _ANERequest. */
     STAGE_MOST_OPERATIONS = 4000,
     STAGE_MOST_WEIGHT_BYTES = 1000000000
 };

@@ -255,8 +255,8 @@ bool has_long_softmax(const target *chip, const mil_operation *operation) {
 
 bool may_saturate_softplus(const target *chip, const mil_operation *operation) {
     const mil_operation *before = mil_operand(operation, "x")->producer;
-    return !before || !mil_operation_is(before, "minimum") || !mil_operand(before, "y") ||
-           mil_operand(before, "y")->type.rank > 0 ||
+    return mil_operand(operation, "beta") || !before || !mil_operation_is(before, "minimum") ||
+           !mil_operand(before, "y") || mil_operand(before, "y")->type.rank > 0 ||
            operand_number(before, "y", 0, INFINITY) > TARGET_MOST_SOFTPLUS;
 }
 

@@ -3,8 +3,6 @@
 #include "daemon/import/split/stages.h"
 
 enum {
-    /* Of _ANERequest, which counts symbols across all of a program's functions. */
-    MOST_SYMBOLS = 255,
     MOST_PROCEDURES = 128,
     /* A third of the slots that aneb uses. */
     MOST_PROGRAMS = 32
@@ -24,10 +22,11 @@ static part_program measure(const split_part *part) {
     return size;
 }
 
+/* Symbols are counted across all of a program's functions. */
 static bool has_room(const part_program *unit, const part_program *more) {
     return !unit->on_ane ||
-           (unit->count < MOST_PROCEDURES && unit->inputs + more->inputs <= MOST_SYMBOLS &&
-            unit->outputs + more->outputs <= MOST_SYMBOLS &&
+           (unit->count < MOST_PROCEDURES && unit->inputs + more->inputs <= STAGE_MOST_SYMBOLS &&
+            unit->outputs + more->outputs <= STAGE_MOST_SYMBOLS &&
             unit->operations + more->operations <= STAGE_MOST_OPERATIONS &&
             unit->weight_bytes + more->weight_bytes <= STAGE_MOST_WEIGHT_BYTES);
 }
@@ -35,12 +34,12 @@ static bool has_room(const part_program *unit, const part_program *more) {
 bool programs_add(mil_arena *arena, program_list *list, const split_part *part,
                   Aneb__VariantPart *described, error_info *error) {
     part_program size = measure(part);
-    if (part->on_ane && (size.inputs > MOST_SYMBOLS || size.outputs > MOST_SYMBOLS))
+    if (part->on_ane && (size.inputs > STAGE_MOST_SYMBOLS || size.outputs > STAGE_MOST_SYMBOLS))
         return FAIL(
             error, CODE_REFUSED,
             "a part has %zu inputs and %zu outputs, and the Neural Engine takes %d of each; "
             "join some with concat, or use device cpu",
-            size.inputs, size.outputs, MOST_SYMBOLS);
+            size.inputs, size.outputs, STAGE_MOST_SYMBOLS);
     size_t place = 0;
     while (place < list->count && (list->programs[place].on_ane != part->on_ane ||
                                    !has_room(&list->programs[place], &size)))
