@@ -4,7 +4,7 @@ OP_SUITE = $(CONFORMANCE_PYTHON) -m pytest -p op_suite -p no:cacheprovider -c /d
 	--tb=short --disable-warnings --show-capture=no --pyargs
 OP_TESTS := coremltools.converters.mil.mil.ops.tests
 
-.PHONY: conformance conformance-ops conformance-models docs-ops
+.PHONY: conformance conformance-ops conformance-models conformance-standin docs-ops
 
 conformance: conformance-ops conformance-models search-example ## Compare with coremltools' op tests and with PyTorch (15 minutes, 8 GB)
 
@@ -16,6 +16,10 @@ conformance-ops: all build/models-venv/installed
 
 conformance-models: all build/models-venv/installed
 	$(CONFORMANCE_PYTHON) tests/conformance/compare_models.py
+
+conformance-standin: all build/models-venv/installed ## The same with device auto, on the stand-in as each target (Linux, 12 minutes)
+	tests/standin/with-standin env $(CONFORMANCE_PYTHON) tests/conformance/compare_models.py --standin
+	tests/standin/with-standin env $(OP_SUITE) $(OP_TESTS) --standin $(OPTIONS)
 
 docs-ops: all
 	build/tests/bin/list_ops > docs/ops.md

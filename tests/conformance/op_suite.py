@@ -1,4 +1,4 @@
-"""A pytest plugin that runs coremltools' own op tests against aneb's CPU engine.
+"""A pytest plugin that runs coremltools' own op tests against aneb.
 
 Off macOS those tests pass without checking anything. This makes them believe that they are on a
 Mac, and answers `MLModel.predict` with aneb, so that Apple's own comparisons run:
@@ -31,12 +31,13 @@ os.environ["TQDM_DISABLE"] = "1"
 
 import aneb
 import coremltools as ct
+import engines
 import numpy as np
 import pytest
 import torch
 from coremltools.converters.mil import testing_utils
 from coremltools.converters.mil.mil.ops.tests import testing_utils as op_testing_utils
-from models_support import DAEMON, daemon
+from models_support import DAEMON
 
 LEAST_PASSING = 0.85
 # For float32 cases that hold float16 tensors. Apple's float32 tolerance is finer than those can be,
@@ -71,6 +72,7 @@ class Case:
     ops: set[str] = field(default_factory=set)
     error: aneb.Error | None = None
     is_ios15: bool = False
+    on_ane: dict[str, bool] = field(default_factory=dict)  # By engine: wholly so, or not.
 
 
 @dataclass
@@ -81,6 +83,8 @@ class Tally:
     wrong: list[str] = field(default_factory=list)
     ops: set[str] = field(default_factory=set)  # In the programs of cases that passed.
     left_out: Counter[str] = field(default_factory=Counter)
+    on_ane: Counter[str] = field(default_factory=Counter)  # By engine and precision.
+    opinions: Counter[str | None] = field(default_factory=Counter)
 
     def total(self) -> Counter[str]:
         return sum(self.verdicts.values(), Counter())
@@ -97,6 +101,7 @@ CASE = pytest.StashKey[Case]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--sample", type=int, default=4, help="cases of each test in each precision")
     parser.addoption("--seed", default="aneb", help="picks the cases and their random values")
+    parser.addoption("--standin", action="store_true", help="use device auto on each target")
     parser.addoption(
         "--swap-op",
         metavar="OLD=NEW",
@@ -173,8 +178,10 @@ def fit_input(value: Any, port: aneb.Port) -> Any:
 class CoreML:
     """Stands where Core ML would, for one test case."""
 
-    def __init__(self, client: aneb.Client, swap: str | None) -> None:
-        self.client = client
+    def __init__(self, all_engines: list[engines.Engine], seed: int, swap: str | None) -> None:
+        self.engines = all_engines
+        # For the few tests that call `predict` themselves, and so can be judged only once.
+        self.engine = all_engines[seed % len(all_engines)]
         self.old_op, _, self.new_op = (swap or "").partition("=")
         self.case = Case()
 
@@ -194,25 +201,34 @@ class CoreML:
             package = f"{folder}/model.mlpackage"
             ct.utils.save_spec(model._spec, package, weights_dir=model.weights_dir)
             shapes = {name: np.shape(inputs[name]) for name in flexible}
-            return self.client.load(package, device="cpu", shapes=shapes)
+            return self.engine.client.load(package, self.engine.device, shapes=shapes)
 
     def compare(self, mlmodel: Any, **options: Any) -> Any:
         if options["dtype"] == "fp32" and holds_halves(mlmodel):
             self.case.is_mixed = True
             options.update({name: max(options[name], MIXED_TOLERANCE) for name in ("atol", "rtol")})
-        return testing_utils.compare_backend(mlmodel, **options)
+        for self.engine in self.engines:
+            result = testing_utils.compare_backend(mlmodel, **options)
+        return result
 
     def predict(self, model: Any, inputs: dict[str, Any], state: Any = None) -> dict[str, Any]:
         self.case.predictions += 1
         self.case.is_ios15 = model._spec.specificationVersion == ct.target.iOS15
         try:
             with self.load(model, inputs) as loaded:
+                self.case.on_ane[self.engine.name] = all(
+                    part["device"] == "ane" for part in loaded.parts
+                )
                 fitted = {
                     name: fit_input(inputs[name], port) for name, port in loaded.inputs.items()
                 }
-                if state is not None and not state:
-                    state.append(loaded.make_state())
-                return dict(loaded.run(fitted, state[0] if state else None))
+                if state is not None and self.engine.name not in state:
+                    state[self.engine.name] = loaded.make_state()
+                outputs = dict(loaded.run(fitted, state[self.engine.name] if state else None))
+                opinion = self.engine.second_opinion(loaded, 0.5)
+                TALLY.opinions[opinion] += 1
+                assert opinion != "wrong", f"{self.engine.name}: the second opinion objects"
+                return outputs
         except aneb.Error as error:
             self.case.error = error
             # The tests of `validate_indices` look for Core ML's words.
@@ -220,22 +236,21 @@ class CoreML:
 
 
 @pytest.fixture(scope="session")
-def aneb_client() -> Iterator[aneb.Client]:
-    with (
-        tempfile.TemporaryDirectory(prefix="aneb-", dir="/tmp") as folder,
-        daemon(folder) as client,
-    ):
-        yield client
+def aneb_engines(pytestconfig: pytest.Config) -> Iterator[list[engines.Engine]]:
+    with engines.started(pytestconfig.getoption("standin")) as all_engines:
+        yield all_engines
 
 
 @pytest.fixture(autouse=True)
 def core_ml(
-    request: pytest.FixtureRequest, aneb_client: aneb.Client, monkeypatch: pytest.MonkeyPatch
+    request: pytest.FixtureRequest,
+    aneb_engines: list[engines.Engine],
+    monkeypatch: pytest.MonkeyPatch,
 ) -> None:
     seed = zlib.crc32(f"{request.config.getoption('seed')} {request.node.name}".encode())
     np.random.seed(seed)
     torch.manual_seed(seed)
-    stand_in = CoreML(aneb_client, request.config.getoption("swap_op"))
+    stand_in = CoreML(aneb_engines, seed, request.config.getoption("swap_op"))
     request.node.stash[CASE] = stand_in.case
 
     def predict(model: Any, data: dict[str, Any], state: Any = None) -> dict[str, Any]:
@@ -243,8 +258,8 @@ def core_ml(
 
     monkeypatch.setattr(ct.models.MLModel, "predict", predict)
     monkeypatch.setattr(op_testing_utils, "compare_backend", stand_in.compare)
-    # A state is a list, which the first prediction fills.
-    monkeypatch.setattr(ct.models.MLModel, "make_state", lambda model: [])
+    # A state is a dict, which the first prediction on each engine adds to.
+    monkeypatch.setattr(ct.models.MLModel, "make_state", lambda model: {})
 
 
 def judge(item: pytest.Item, case: Case, failure: BaseException | None) -> str:
@@ -282,7 +297,13 @@ def pytest_runtest_makereport(
         report.outcome = "passed"
     else:
         verdict = judge(item, case, failure)
-        TALLY.verdicts["mixed" if case.is_mixed else precision_of(item)][verdict] += 1
+        precision = "mixed" if case.is_mixed else precision_of(item)
+        TALLY.verdicts[precision][verdict] += 1
+        TALLY.on_ane.update(
+            f"{name}, {precision}"
+            for name, is_there in case.on_ane.items()
+            if is_there and verdict == "passed"
+        )
         report.outcome = "failed" if verdict == "wrong" else "passed"
     return report
 
@@ -307,6 +328,9 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
             f"{precision}: {counts['passed']} passed ({share:.1%}),"
             f" {counts['refused']} refused by name, {counts['wrong']} wrong"
         )
+    for where, count in sorted(TALLY.on_ane.items()):
+        write(f"{where}: {count} passed wholly on the ANE")
+    write(f"second opinions: {dict(TALLY.opinions)}")
     for reason, count in TALLY.left_out.most_common():
         write(f"not counted: {count} {reason}")
     for refusal, count in sorted(TALLY.refusals.items()):

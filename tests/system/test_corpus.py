@@ -9,8 +9,19 @@ import pytest
 from programs import mixed
 from wire import name_of, size_of
 
-# The ANE's results differ from exact ones in ways that these tolerances do not allow for.
-cpu_only = pytest.mark.cpu_only
+TARGETS = ["m2-macos14", "m2-macos27", "m4-macos27"]
+
+
+@pytest.fixture(params=[
+    pytest.param(None, marks=pytest.mark.cpu_only, id="cpu"),
+    *(pytest.param(name, marks=[pytest.mark.ane_only, pytest.mark.linux_only]) for name in TARGETS),
+])  # fmt: skip
+def daemon(unstarted, request):
+    """On the CPU, or with device auto on the stand-in as each target."""
+    if request.param:
+        request.getfixturevalue("standin").set(target=request.param)
+        unstarted.device = "auto"
+    return unstarted.start()
 
 
 @pytest.fixture
@@ -30,11 +41,11 @@ def run(daemon, corpus):
     return run
 
 
-def load(daemon, model):
+def load(daemon, model, **options):
     """A function that evaluates the model many times on one connection."""
     session = daemon.connect()
-    compiled = daemon.aneb_json("compile", model, "--device", daemon.device)
-    loaded = session.load(compiled["id"])
+    compiled = daemon.aneb_json("compile", model, "--device", "cpu")
+    loaded = session.load(compiled["id"], **options)
     return lambda **inputs: session.run(loaded, **inputs)
 
 
@@ -57,7 +68,6 @@ def test_attention_is_within_3_percent_of_a_real_ane(run, corpus):
     assert_near_peak(run("ane-attention", x=x)["out"], recorded, 0.03)
 
 
-@cpu_only
 def test_mnist_says_7_as_text_and_as_a_package(run, corpus):
     image = floats(corpus / "mnist/input.Input3.f32", 1, 1, 28, 28)
     text, package = (
@@ -68,7 +78,6 @@ def test_mnist_says_7_as_text_and_as_a_package(run, corpus):
     np.testing.assert_array_equal(text, package)
 
 
-@cpu_only
 def test_a_palette_with_half_its_indices_is_refused_with_the_cause(run):
     message = run("mnist-lut/*.mlpackage", status=1)
     assert "Parameter193" in message
@@ -87,7 +96,6 @@ def speech_probabilities(detector, frames):
 
 # The expected values are the uncompressed model's, so the others' tolerances are what compression
 # itself costs in an independent evaluator, and a little more.
-@cpu_only
 @pytest.mark.parametrize(
     ("entry", "tolerance"),
     [("silero", 0.002), ("silero-int8", 0.012), ("silero-lut6", 0.018), ("silero-lut4", 0.14)],
@@ -101,6 +109,18 @@ def test_silero_follows_onnx_runtime_with_its_states_fed_back(daemon, corpus, en
     )
     np.testing.assert_allclose(text, expected, atol=tolerance, rtol=0)
     assert text == package
+
+
+@pytest.mark.ane_only
+def test_silero_and_mnist_run_wholly_on_the_ane_in_fp16(daemon, run, corpus):
+    frames = floats(corpus / "silero/input.audio_input.f32", 32, 1, 576)
+    expected = floats(corpus / "silero/expected.vad_output.f32", 32)
+    daemon.device = "ane"
+    detector = load(daemon, next(corpus.glob("silero/*.mlpackage")), precision="PRECISION_FP16")
+    np.testing.assert_allclose(speech_probabilities(detector, frames), expected, atol=0.02, rtol=0)
+    image = floats(corpus / "mnist/input.Input3.f32", 1, 1, 28, 28)
+    digits = run("mnist/*.mlpackage", "--precision", "fp16", Input3=image)
+    assert digits["Plus214_Output_0"].argmax() == 7
 
 
 def sigmoid(x):
@@ -136,7 +156,6 @@ def dtln(weights, microphone, loopback, states):
     return mask.reshape(1, 1, 257), np.array([new_states])
 
 
-@cpu_only
 def test_dtln_with_its_loops_and_lists_agrees_with_numpy(daemon, corpus):
     (package,) = corpus.glob("dtln-aec/*.mlpackage")
     (weight_file,) = package.glob("**/weight.bin")
@@ -181,7 +200,6 @@ SMALL_PROGRAMS = {
 }  # fmt: skip
 
 
-@cpu_only
 @pytest.mark.parametrize("entry", SMALL_PROGRAMS)
 def test_small_programs_give_exact_results(run, entry):
     pattern, options, inputs, expected = SMALL_PROGRAMS[entry]
@@ -209,7 +227,6 @@ def with_made_up_weights(text):
     return files, weights
 
 
-@cpu_only
 @pytest.mark.parametrize("entry", ["hand-qkv", "hand-sdpa-fwd", "hand-rwkv", "hand-w8a8"])
 def test_hand_written_programs_run_on_made_up_weights(daemon, corpus, entry):
     files, weights = with_made_up_weights((corpus / entry / "model.mil").read_text())
