@@ -23,8 +23,11 @@ WIDTH = 2048
 LAYER_BYTES = 2 * WIDTH * WIDTH
 LAYERS = 36  # 302 MB of fp16.
 FEW_OPS = 10_000
+FEW_SPLIT_OPS = 5_000
 ROUNDS = 7
 MOST_TIME_RATIO = 12
+OP_BYTES = 1000  # An op and its constant are nodes of a graph, however short their text.
+VERDICTS: list[bool] = []
 
 
 class Cost(NamedTuple):
@@ -90,6 +93,20 @@ def text_with_ops(count: int) -> Callable[[Path], None]:
     return lambda folder: text_chain(folder, 64, calls)
 
 
+def text_to_split(count: int) -> Callable[[Path], None]:
+    """Each hundred ops have a product, twenty to rewrite, and one for the CPU."""
+    weight = f'BLOBFILE(path = string("{pw.WEIGHT_PATH}"), offset = uint64(64))'
+    product = f"linear(x = X, weight = tensor<fp16, [{WIDTH}, {WIDTH}]>({weight}))"
+    hundred = [product, *["softplus(x = X)"] * 20, "tan(x = X)", *["add(x = X, y = fp16(1))"] * 78]
+    calls = [hundred[i % 100].replace("= X", f"= v{i}") for i in range(count)]
+
+    def write(folder: Path) -> None:
+        write_weights(folder, on_spec=True)
+        text_chain(folder, WIDTH, calls)
+
+    return write
+
+
 def package_with_ops(count: int) -> Callable[[Path], None]:
     constants = [pw.dense(pw.FP16, [], b"\x00\x3c")] * count
     return lambda folder: package_chain(folder, 64, "add", "y", constants)
@@ -107,9 +124,10 @@ def make_model(folder: Path, write: Callable[[Path], None]) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
-def run_import(importer: Path, folder: Path) -> Cost:
+def run_import(importer: Path, folder: Path, *options: str) -> Cost:
     with tempfile.TemporaryDirectory(dir=folder.parent) as variant:
-        child = subprocess.Popen([importer, "import", folder, variant], stdout=subprocess.PIPE)
+        command = [str(importer), "import", str(folder), variant, *options]
+        child = subprocess.Popen(command, stdout=subprocess.PIPE)
         answer = child.stdout.read() if child.stdout else b""
         _, child.returncode, usage = os.wait4(child.pid, 0)
         if child.returncode or answer:
@@ -119,39 +137,47 @@ def run_import(importer: Path, folder: Path) -> Cost:
 
 
 def verdict(is_met: bool) -> str:
+    VERDICTS.append(is_met)
     return "met" if is_met else "MISSED"
 
 
 def measure_memory(importer: Path) -> None:
-    print(f"{'Peak memory':32} {'model':>8} {'peak':>8}   target (1.5 x model + 64 MB)")
-    for name, write in {
-        "package with a weight file": package_with_weight_file,
-        "package with inline weights": package_with_inline_weights,
-        "text with off-spec weights": text_with_off_spec_weights,
-        "text with inline weights": text_with_inline_weights,
-        f"text of {FEW_OPS:,} ops": text_with_ops(FEW_OPS),
-        f"text of {10 * FEW_OPS:,} ops": text_with_ops(10 * FEW_OPS),
-    }.items():
+    print(
+        f"{'Peak memory':32} {'model':>8} {'peak':>8}   target (1.5 x model + 32 MB + 1 KB an op)"
+    )
+    for name, write, count in [
+        ("package with a weight file", package_with_weight_file, LAYERS),
+        ("package with inline weights", package_with_inline_weights, LAYERS),
+        ("text with off-spec weights", text_with_off_spec_weights, LAYERS),
+        ("text with inline weights", text_with_inline_weights, 3),
+        (f"text of {FEW_OPS:,} ops", text_with_ops(FEW_OPS), FEW_OPS),
+        (f"text of {10 * FEW_OPS:,} ops", text_with_ops(10 * FEW_OPS), 10 * FEW_OPS),
+    ]:
         with tempfile.TemporaryDirectory() as scratch:
             size = make_model(Path(scratch) / "model", write)
             peak = run_import(importer, Path(scratch) / "model").peak_bytes
-        most = 1.5 * size + 64 * MB
+        most = 1.5 * size + 32 * MB + count * OP_BYTES
         figures = f"{size / MB:5.0f} MB {peak / MB:5.0f} MB {most / MB:5.0f} MB"
         print(f"{name:32} {figures} {verdict(peak < most)}")
 
 
 def measure_time(importer: Path) -> None:
-    print(f"\n{'CPU time':10} {FEW_OPS:>7,} ops {10 * FEW_OPS:>8,} ops   ratio (at most 12)")
-    for name, writer in {"text": text_with_ops, "package": package_with_ops}.items():
+    print(f"\n{'CPU time':10} {'ops':>7} {'time':>9} {'10 x ops':>9}   ratio (at most 12)")
+    for name, writer, count, options in [
+        ("text", text_with_ops, FEW_OPS, []),
+        ("package", package_with_ops, FEW_OPS, []),
+        ("split", text_to_split, FEW_SPLIT_OPS, ["--target", "m2-macos14"]),
+    ]:
         with tempfile.TemporaryDirectory() as scratch:
             folders = [Path(scratch) / "few", Path(scratch) / "many"]
-            make_model(folders[0], writer(FEW_OPS))
-            make_model(folders[1], writer(10 * FEW_OPS))
+            make_model(folders[0], writer(count))
+            make_model(folders[1], writer(10 * count))
             rounds = [
-                [run_import(importer, each).seconds for each in folders] for _ in range(ROUNDS)
+                [run_import(importer, each, *options).seconds for each in folders]
+                for _ in range(ROUNDS)
             ]
         few, many = (statistics.median(times) for times in zip(*rounds))
-        figures = f"{few * 1e3:8.0f} ms {many * 1e3:9.0f} ms {many / few:7.1f}"
+        figures = f"{count:7,} {few * 1e3:6.0f} ms {many * 1e3:6.0f} ms {many / few:7.1f}"
         print(f"{name:10} {figures} {verdict(many / few <= MOST_TIME_RATIO)}")
 
 
@@ -159,3 +185,4 @@ if __name__ == "__main__":
     build = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "build"
     measure_memory(build / "bin" / "aneb-import")
     measure_time(build / "bin" / "aneb-import")
+    sys.exit(0 if all(VERDICTS) else 1)

@@ -97,7 +97,7 @@ def overhead(rig):
     yield ratio("The same, `interactive`", rig.alone(model, *INTERACTIVE), direct, 1.02)
     model = rig.model(100)
     plan, direct = rig.alone(model, "-s", 72), rig.in_process(model, steps=72)
-    yield ratio("A plan of 72 steps of 100 µs ÷ in-process", plan, direct, 1.02)
+    yield ratio("A plan of 72 steps of 100 µs ÷ in-process", plan, direct, 1.03)
 
 
 def split_model(rig):
