@@ -221,7 +221,10 @@ enum {
     /* If the ANE gave wrong numbers for the model, use it all the same, and have the daemon check
      * the next eval against the CPU again. That result replaces the verdict. */
     ANEB_LOAD_RECHECK = 4,
-    ANEB_LOAD_FOLLOW = 8 /* Have the daemon tell a job each state that its load enters. */
+    ANEB_LOAD_FOLLOW = 8, /* Have the daemon tell a job each state that its load enters. */
+    /* If an input is flexible, compile nothing now: aneb_model_reshape() gives the shapes, and must
+     * come before the first eval. Until then, a size that is not known is 0. */
+    ANEB_LOAD_FLEXIBLE = 16
 };
 
 typedef enum {
@@ -269,6 +272,7 @@ typedef struct {
     const aneb_part *const *parts;
     size_t part_count;
     double ane_share; /* Of the model's FLOPs, from 0 to 1. */
+    bool provisional; /* It is on the CPU until aneb_model_reshape() has seen these shapes more. */
 } aneb_model_info;
 
 /* Uploads, compiles and loads, as far as the cache has not done so before. `model` is as for
@@ -277,6 +281,13 @@ ANEB_API aneb_status aneb_load(aneb_client *client, const char *model,
                                const aneb_load_options *options, aneb_model **out);
 ANEB_API aneb_status aneb_load_source(aneb_client *client, const aneb_source *source,
                                       const aneb_load_options *options, aneb_model **out);
+
+/* Gives a model that was loaded with ANEB_LOAD_FLEXIBLE these shapes; inputs that are left out get
+ * their defaults. Call it before each eval: it costs nothing unless the shapes differ or the model
+ * is provisional. The model's info and ports are replaced, and its device may change. The state of
+ * aneb_run() stays, and plans keep the shapes that they were made with. */
+ANEB_API aneb_status aneb_model_reshape(aneb_model *model, const aneb_shape *shapes,
+                                        size_t shape_count);
 
 ANEB_API const aneb_model_info *aneb_model_get_info(const aneb_model *model);
 
@@ -366,6 +377,10 @@ ANEB_API aneb_status aneb_load_begin(aneb_client *client, const aneb_source *sou
                                      const aneb_load_options *options, aneb_job **out);
 ANEB_API aneb_status aneb_describe_begin(aneb_client *client, const aneb_source *source,
                                          aneb_job **out);
+
+/* As aneb_model_reshape(), but the job makes a second model, and `model` stays as it is. */
+ANEB_API aneb_status aneb_reshape_begin(aneb_model *model, const aneb_shape *shapes,
+                                        size_t shape_count, aneb_job **out);
 
 /* Works and waits for about `timeout_ns`. Returns ANEB_AGAIN until the job is over, and from then
  * on its result. The client can be used for anything else between steps. */

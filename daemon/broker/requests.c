@@ -7,6 +7,7 @@
 #include "daemon/broker/lifecycle.h"
 #include "daemon/broker/loading/load_request.h"
 #include "daemon/broker/loading/maintenance.h"
+#include "daemon/broker/loading/reshape.h"
 #include "daemon/broker/loading/resolve.h"
 #include "daemon/broker/loading/upload.h"
 #include "daemon/broker/objects/evals.h"
@@ -31,11 +32,11 @@ static void send_welcome(call *asked) {
     limits.model_bytes = (uint64_t)settings.max_model_bytes;
     limits.surfaces = (uint32_t)settings.max_surfaces;
     limits.surface_bytes = (uint64_t)settings.max_surface_bytes;
-    char *features[] = {"parts", "unhashed", "iosurface"};
+    char *features[] = {"flexible", "parts", "unhashed", "iosurface"};
     Aneb__Welcome welcome = ANEB__WELCOME__INIT;
     welcome.version = PROTOCOL_VERSION;
     welcome.features = features;
-    welcome.n_features = asked->session->app && surfaces_may_be_global() ? 3 : 2;
+    welcome.n_features = asked->session->app && surfaces_may_be_global() ? 4 : 3;
     welcome.release = ANEB_RELEASE;
     welcome.pid = (uint32_t)getpid();
     welcome.limits = &limits;
@@ -122,6 +123,7 @@ static const route routes[] = {
     [ANEB__REQUEST__BODY_CACHE] = {handle_cache, true},
     [ANEB__REQUEST__BODY_APP] = {handle_app, true},
     [ANEB__REQUEST__BODY_TRACE] = {handle_trace, true},
+    [ANEB__REQUEST__BODY_RESHAPE] = {handle_reshape, false},
 };
 
 static bool dispatch(call *asked, error_info *error) {

@@ -136,6 +136,11 @@ void cache_note_use(cache *store, const char *key) {
                  "it", now, key);
 }
 
+size_t cache_count_variants(cache *store, const char *program_id) {
+    return (size_t)database_number(&store->index, "SELECT count(*) FROM variants WHERE program = ?",
+                                   "t", program_id);
+}
+
 void cache_delete_variant(cache *store, const char *key) {
     path_buffer folder;
     seal_remove_folder(cache_path(store, CACHE_VARIANTS, key, folder));

@@ -18,6 +18,8 @@ void cache_index_variant(cache *store, const char *key);
 /* Counts a load of the variant and of its program. */
 void cache_note_use(cache *store, const char *key);
 
+size_t cache_count_variants(cache *store, const char *program_id);
+
 void cache_delete_variant(cache *store, const char *key);
 
 /* Checks the importer's files and those that engines have compiled. */

@@ -66,6 +66,19 @@ static bool list_functions(variant *source) {
     return true;
 }
 
+static bool unpack(const char *folder, const uint8_t *bytes, size_t size, variant *out,
+                   error_info *error) {
+    *out = (variant){.folder = copy_string(folder)};
+    out->description = aneb__variant_description__unpack(NULL, size, bytes);
+    const char *slash = strrchr(out->folder, '/');
+    out->key = slash ? slash + 1 : out->folder;
+    if (out->description && list_functions(out))
+        return true;
+    variant_close(out);
+    return FAIL(error, CODE_IO,
+                "%s/" VARIANT_DESCRIPTION_FILE " is damaged; run `aneb cache verify`", folder);
+}
+
 bool variant_open(const char *folder, variant *out, error_info *error) {
     *out = (variant){0};
     path_buffer path;
@@ -73,15 +86,26 @@ bool variant_open(const char *folder, variant *out, error_info *error) {
     size_t size;
     if (!file_read(path_join(path, folder, VARIANT_DESCRIPTION_FILE), &bytes, &size, error))
         return false;
-    out->description = aneb__variant_description__unpack(NULL, size, (uint8_t *)bytes);
+    bool is_open = unpack(folder, (uint8_t *)bytes, size, out, error);
     free(bytes);
-    out->folder = copy_string(folder);
-    const char *slash = strrchr(out->folder, '/');
-    out->key = slash ? slash + 1 : out->folder;
-    if (out->description && list_functions(out))
-        return true;
-    variant_close(out);
-    return FAIL(error, CODE_IO, "%s is damaged; run `aneb cache verify`", path);
+    return is_open;
+}
+
+bool variant_open_fit(const char *folder, const uint8_t *description, size_t size, variant *out,
+                      error_info *error) {
+    bool is_open = unpack(folder, description, size, out, error);
+    out->is_fit = is_open;
+    return is_open;
+}
+
+void variant_set_shape(variant *fit, size_t port, const uint64_t *shape) {
+    Aneb__Port *described = fit->description->functions[0]->ports[port]->port;
+    for (size_t axis = 0; axis < described->n_shape; axis++)
+        described->shape[axis] = shape[axis];
+    for (size_t i = 0; i < fit->functions->tensor_count; i++) {
+        if (fit->functions->tensors[i].port == port)
+            fit->functions->tensors[i].layout = port_packed_layout(described);
+    }
 }
 
 size_t variant_tensor_count(const variant *source) {

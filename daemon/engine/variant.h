@@ -8,6 +8,9 @@
  *
  *   parts/0, ...     each laid out as a variant that is no split
  *
+ * A flexible variant's program has `?` in its types, and nothing is compiled for it. Engines load a
+ * fit of it: the same folder, with a description in memory that gives the inputs' shapes.
+ *
  * Nothing that the importer wrote ever changes or moves: Apple's cache goes by path and date. */
 #pragma once
 
@@ -47,9 +50,17 @@ typedef struct {
     size_t function_count;
     variant_function *functions;
     struct Aneb__VariantDescription *description;
+    bool is_fit;
 } variant;
 
 bool variant_open(const char *folder, variant *out, error_info *error);
+
+/* Opens a fit from a packed description. It reads no file. */
+bool variant_open_fit(const char *folder, const uint8_t *description, size_t size, variant *out,
+                      error_info *error);
+
+/* Sets the shape of a port of a fit's one function. `shape` has the port's rank. */
+void variant_set_shape(variant *fit, size_t port, const uint64_t *shape);
 
 /* In all its functions together. */
 size_t variant_tensor_count(const variant *source);

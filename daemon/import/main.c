@@ -151,6 +151,9 @@ static bool take_option(invocation *call, int option) {
     case 'O':
         call->options.normal.optimize = true;
         return true;
+    case 'x':
+        call->options.normal.stays_flexible = true;
+        return true;
     case 'm':
         max_memory = strtoull(optarg, NULL, 10);
         return true;
@@ -172,6 +175,7 @@ static bool read_arguments(int count, char **arguments, invocation *call) {
         {"function", required_argument, NULL, 'f'},
         {"shape", required_argument, NULL, 's'},
         {"optimize", no_argument, NULL, 'O'},
+        {"flexible", no_argument, NULL, 'x'},
         {"max-ops", required_argument, NULL, 'o'},
         {"max-memory", required_argument, NULL, 'm'},
         {"target", required_argument, NULL, 't'},

@@ -9,6 +9,7 @@
 #include "proto/base/tensor.h"
 
 struct runner {
+    uint32_t handle; /* The model's when this was made. A reshape changes it. */
     aneb_plan *plan;
     aneb_binding *bindings; /* In the order of the model's ports. */
     bool *is_given;
@@ -26,6 +27,12 @@ static void runner_free(struct runner *runner) {
     free(runner);
 }
 
+/* A state has the same place among the ports at every shape. */
+static aneb_binding *earlier_state(const aneb_model *model, size_t place) {
+    bool is_state = model->info->ports[place]->role == ANEB_ROLE_STATE;
+    return is_state && model->runner ? &model->runner->bindings[place] : NULL;
+}
+
 static bool bind_all(struct runner *runner, aneb_model *model, error_info *error) {
     const aneb_model_info *info = model->info;
     runner->bindings = allocate(info->port_count, sizeof *runner->bindings, error);
@@ -34,23 +41,40 @@ static bool bind_all(struct runner *runner, aneb_model *model, error_info *error
         return false;
     for (; runner->count < info->port_count; runner->count++) {
         aneb_binding *binding = &runner->bindings[runner->count];
+        const aneb_binding *earlier = earlier_state(model, runner->count);
         binding->port = info->ports[runner->count]->name;
-        if (aneb_surface_for_port(model, binding->port, ANEB_LAYOUT_DEVICE, ANEB_SURFACE_DEFAULT,
-                                  &binding->surface) != ANEB_OK)
+        if (earlier)
+            binding->surface = earlier->surface;
+        else if (aneb_surface_for_port(model, binding->port, ANEB_LAYOUT_DEVICE,
+                                       ANEB_SURFACE_DEFAULT, &binding->surface) != ANEB_OK)
             return false;
     }
     aneb_step step = {model, runner->bindings, runner->count};
     return aneb_plan_create(model->client, &step, 1, &runner->plan) == ANEB_OK;
 }
 
+/* Frees one of two runners that share the states. */
+static void retire(struct runner *runner, const aneb_model *model) {
+    for (size_t i = 0; runner && i < runner->count && i < model->info->port_count; i++) {
+        if (earlier_state(model, i))
+            runner->bindings[i].surface = NULL;
+    }
+    runner_free(runner);
+}
+
 static bool ensure_runner(aneb_model *model, error_info *error) {
-    if (model->runner)
+    if (model->runner && model->runner->handle == model->handle)
         return true;
+    if (model->is_unshaped)
+        return FAIL(error, CODE_INVALID_ARGUMENT,
+                    "the model has no shapes yet; call aneb_model_reshape() first");
     struct runner *runner = allocate(1, sizeof *runner, error);
     if (!runner || !bind_all(runner, model, error)) {
-        runner_free(runner);
+        retire(runner, model);
         return false;
     }
+    retire(model->runner, model);
+    runner->handle = model->handle;
     model->runner = runner;
     model->free_runner = runner_free;
     return true;
@@ -64,10 +88,10 @@ static tensor_layout packed_layout(const aneb_port *port, aneb_dtype dtype) {
     return layout;
 }
 
-static tensor_layout device_layout(const aneb_port *port) {
+static tensor_layout held_layout(const aneb_port *port, const aneb_surface_info *surface) {
     tensor_layout layout = packed_layout(port, port->dtype);
-    for (size_t axis = 0; axis < port->rank; axis++)
-        layout.strides[axis] = port->device_strides[axis];
+    for (size_t axis = 0; axis < surface->rank; axis++)
+        layout.strides[axis] = surface->strides[axis];
     return layout;
 }
 
@@ -144,9 +168,9 @@ static void transfer(aneb_model *model, const char *name, aneb_dtype dtype, void
                      aneb_access access) {
     ptrdiff_t place = port_names_find(model_port_names(model), name, 0, last_error());
     const aneb_port *port = model->info->ports[place];
-    tensor_layout ours = device_layout(port);
-    tensor_layout theirs = packed_layout(port, dtype);
     aneb_surface *surface = model->runner->bindings[place].surface;
+    tensor_layout ours = held_layout(port, aneb_surface_get_info(surface));
+    tensor_layout theirs = packed_layout(port, dtype);
     void *base = aneb_surface_lock(surface, access);
     if (access == ANEB_ACCESS_READ)
         tensor_copy(&theirs, data, &ours, base);

@@ -103,6 +103,7 @@ static void write_model(block *facts, const void *message) {
     aneb_model_info *place = block_take(facts, sizeof *place);
     aneb_model_info info = {.device = (aneb_device)wire->device,
                             .cached = wire->cached,
+                            .provisional = wire->provisional,
                             .port_count = wire->n_ports,
                             .warning_count = wire->n_warnings};
     info.program_id = block_text(facts, wire->program_id);

@@ -1,5 +1,5 @@
-/* Loads and descriptions, as a machine that its caller steps: hash, ask, supply what the daemon
- * needs, and ask again. */
+/* Loads, reshapes and descriptions, as a machine that its caller steps: hash, ask, supply what the
+ * daemon needs, and ask again. */
 #include <stdlib.h>
 
 #include "client/lib/models/facts.h"
@@ -16,8 +16,8 @@ enum {
 struct aneb_job {
     aneb_client *client;
     aneb_job *next;
-    const aneb_source *source;
-    Aneb__Load *load; /* Without its source. NULL if the job is to describe. */
+    const aneb_source *source; /* NULL for a reshape, which is one request. */
+    Aneb__Load *load;          /* Without its source. NULL if the job is to describe. */
     offer files;
     pending_call call;
     int rounds;
@@ -106,7 +106,8 @@ static bool take_result(aneb_job *job, error_info *error) {
     connection *link = &job->client->link;
     Aneb__Reply__BodyCase kind = job->load ? ANEB__REPLY__BODY_MODEL : ANEB__REPLY__BODY_PROGRAM;
     if (!connection_expect(link, &job->call, kind, error)) {
-        source_rename_in(job->source, error);
+        if (job->source)
+            source_rename_in(job->source, error);
         if (error->code == CODE_UNAVAILABLE && job->load &&
             job->load->device == ANEB__DEVICE__DEVICE_ANE)
             error_set(error, error->code, "%s; use the device \"auto\" or \"cpu\"", error->message);
@@ -121,7 +122,7 @@ static bool take_result(aneb_job *job, error_info *error) {
 
 static bool take_reply(aneb_job *job, error_info *error) {
     const Aneb__Reply *reply = job->call.reply;
-    bool has_needs = reply && reply->body_case == ANEB__REPLY__BODY_NEEDS;
+    bool has_needs = job->source && reply && reply->body_case == ANEB__REPLY__BODY_NEEDS;
     if (has_needs ? !take_needs(job, reply->needs, error) : !take_result(job, error))
         return false;
     connection_forget(&job->client->link, &job->call);
@@ -192,23 +193,36 @@ aneb_status aneb_job_step(aneb_job *job, int64_t timeout_ns) {
 }
 
 /* Takes over `load`. */
-static bool begin(aneb_client *client, const aneb_source *source, Aneb__Load *load, aneb_job **out,
-                  error_info *error) {
-    bool is_ready =
-        REQUIRE(client, error) && REQUIRE(source, error) && connection_check(&client->link, error);
+static aneb_job *new_job(aneb_client *client, Aneb__Load *load, error_info *error) {
+    bool is_ready = REQUIRE(client, error) && connection_check(&client->link, error);
+    if (is_ready && load && load->flexible && !client->takes_flexible)
+        is_ready = FAIL(error, CODE_UNSUPPORTED,
+                        "the daemon is too old for flexible loads; restart it with `aneb stop`");
     aneb_job *job = is_ready ? allocate(1, sizeof *job, error) : NULL;
     if (!job) {
         load_options_free(load);
-        return false;
+        return NULL;
     }
     job->client = client_retain(client);
     job->next = client->jobs;
     client->jobs = job;
     client->jobs_have_work = jobs_have_work;
-    job->source = source;
     job->load = load;
+    job->files = (offer){.client = client, .progress = &job->progress};
+    return job;
+}
+
+/* Likewise. */
+static bool begin(aneb_client *client, const aneb_source *source, Aneb__Load *load, aneb_job **out,
+                  error_info *error) {
+    aneb_job *job = new_job(client, load, error);
+    if (!job || !REQUIRE(source, error)) {
+        aneb_job_free(job);
+        return false;
+    }
+    job->source = source;
+    job->files.source = source;
     enter(job, ANEB_PHASE_HASHING);
-    job->files = (offer){.client = client, .source = source, .progress = &job->progress};
     char *main_file = (char *)source_main_file(source);
     if (!source->program_id && !offer_add(&job->files, &main_file, 1, error)) {
         aneb_job_free(job);
@@ -228,6 +242,34 @@ aneb_status aneb_load_begin(aneb_client *client, const aneb_source *source,
 
 aneb_status aneb_describe_begin(aneb_client *client, const aneb_source *source, aneb_job **out) {
     return status_of(begin(client, source, NULL, out, last_error()));
+}
+
+static bool ask_for_shapes(aneb_job *job, const aneb_model *model, error_info *error) {
+    Aneb__Reshape reshape = ANEB__RESHAPE__INIT;
+    reshape.model = model->handle;
+    reshape.n_shapes = job->load->n_shapes;
+    reshape.shapes = job->load->shapes;
+    Aneb__Request request = ANEB__REQUEST__INIT;
+    request.body_case = ANEB__REQUEST__BODY_RESHAPE;
+    request.reshape = &reshape;
+    enter(job, ANEB_PHASE_COMPILING);
+    return connection_send(&job->client->link, &request, &job->call, error);
+}
+
+aneb_status aneb_reshape_begin(aneb_model *model, const aneb_shape *shapes, size_t shape_count,
+                               aneb_job **out) {
+    error_info *error = last_error();
+    aneb_load_options options = {
+        .size = sizeof options, .shapes = shapes, .shape_count = shape_count};
+    Aneb__Load *load = REQUIRE(model, error) ? load_options_copy(&options, error) : NULL;
+    aneb_job *job = load ? new_job(model->client, load, error) : NULL;
+    if (!job || !ask_for_shapes(job, model, error)) {
+        aneb_job_free(job);
+        return status_of(false);
+    }
+    events_publish(job->client);
+    *out = job;
+    return ANEB_OK;
 }
 
 const aneb_progress *aneb_job_get_progress(const aneb_job *job) {

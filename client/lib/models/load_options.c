@@ -11,7 +11,7 @@ static bool check_options(const aneb_load_options *options, error_info *error) {
         return FAIL(error, CODE_INVALID_ARGUMENT, "%d is not an aneb_precision",
                     options->precision);
     if (options->flags & ~(uint32_t)(ANEB_LOAD_OPTIMIZE | ANEB_LOAD_WAIT_FOR_SPLIT |
-                                     ANEB_LOAD_RECHECK | ANEB_LOAD_FOLLOW))
+                                     ANEB_LOAD_RECHECK | ANEB_LOAD_FOLLOW | ANEB_LOAD_FLEXIBLE))
         return FAIL(error, CODE_UNSUPPORTED, "libaneb " ANEB_RELEASE " lacks a flag; upgrade it");
     for (size_t i = 0; i < options->shape_count; i++) {
         const aneb_shape *shape = options->shapes ? &options->shapes[i] : NULL;
@@ -46,6 +46,7 @@ Aneb__Load *load_options_copy(const aneb_load_options *given, error_info *error)
     load.wait_for_split = options.flags & ANEB_LOAD_WAIT_FOR_SPLIT;
     load.recheck = options.flags & ANEB_LOAD_RECHECK;
     load.follow = options.flags & ANEB_LOAD_FOLLOW;
+    load.flexible = options.flags & ANEB_LOAD_FLEXIBLE;
     load.n_shapes = options.shape_count;
     load.shapes = allocate(load.n_shapes, sizeof *load.shapes, error);
     Aneb__Shape *shapes = load.shapes ? allocate(load.n_shapes, sizeof *shapes, error) : NULL;

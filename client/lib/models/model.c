@@ -1,6 +1,7 @@
 #include "client/lib/models/model.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "client/lib/models/facts.h"
 
@@ -12,6 +13,7 @@ aneb_model *model_create(aneb_client *client, const Aneb__Model *wire, error_inf
         return NULL;
     }
     *model = (aneb_model){.client = client_retain(client), .handle = wire->handle, .info = info};
+    model->is_unshaped = wire->unshaped;
     return model;
 }
 
@@ -44,6 +46,57 @@ aneb_status aneb_load(aneb_client *client, const char *model, const aneb_load_op
     if (status == ANEB_OK)
         status = aneb_load_source(client, source, options, out);
     aneb_source_free(source);
+    return status;
+}
+
+static bool has_shape(const aneb_port *port, const aneb_shape *given) {
+    return given->port && strcmp(given->port, port->name) == 0 && given->rank == port->rank &&
+           (port->rank == 0 || (given->shape && memcmp(given->shape, port->shape,
+                                                       port->rank * sizeof *port->shape) == 0));
+}
+
+/* Only if each flexible input is named, since the library does not know the defaults. */
+static bool has_shapes(const aneb_model *model, const aneb_shape *shapes, size_t count) {
+    size_t matched = 0;
+    for (size_t i = 0; i < model->info->port_count; i++) {
+        const aneb_port *port = model->info->ports[i];
+        bool is_named = false;
+        for (size_t j = 0; port->role != ANEB_ROLE_OUTPUT && j < count; j++)
+            is_named |= has_shape(port, &shapes[j]);
+        if (!is_named && port->flexible && port->role == ANEB_ROLE_INPUT)
+            return false;
+        matched += is_named;
+    }
+    return matched == count && !model->is_unshaped;
+}
+
+/* `fresh` is left with what the model gives up. */
+static void change_over(aneb_model *model, aneb_model *fresh, bool keeps_handle) {
+    aneb_model before = *model;
+    model->info = fresh->info;
+    model->is_unshaped = false;
+    fresh->info = before.info;
+    if (keeps_handle)
+        return;
+    model->handle = fresh->handle;
+    fresh->handle = before.handle;
+}
+
+aneb_status aneb_model_reshape(aneb_model *model, const aneb_shape *shapes, size_t shape_count) {
+    if (!REQUIRE(model, last_error()) || (shape_count && !REQUIRE(shapes, last_error())))
+        return status_of(false);
+    bool is_same = has_shapes(model, shapes, shape_count);
+    if (is_same && !model->info->provisional)
+        return ANEB_OK;
+    aneb_job *job = NULL;
+    aneb_status status = aneb_reshape_begin(model, shapes, shape_count, &job);
+    if (status == ANEB_OK)
+        status = aneb_job_step(job, ANEB_FOREVER);
+    aneb_model *fresh = status == ANEB_OK ? aneb_job_take_model(job) : NULL;
+    if (fresh)
+        change_over(model, fresh, is_same && fresh->info->device == model->info->device);
+    aneb_model_free(fresh);
+    aneb_job_free(job);
     return status;
 }
 

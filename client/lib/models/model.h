@@ -8,6 +8,7 @@ struct aneb_model {
     aneb_client *client;
     uint32_t handle;
     aneb_model_info *info;
+    bool is_unshaped;
     struct runner *runner; /* What aneb_run() keeps from call to call, once it has been called. */
     void (*free_runner)(struct runner *runner);
 };

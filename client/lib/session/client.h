@@ -18,6 +18,7 @@ struct aneb_client {
     uint32_t chunk_bytes;
     uint64_t model_bytes; /* The daemon's limit, or 0 if it told none. */
     bool takes_unhashed;  /* The feature "unhashed". */
+    bool takes_flexible;  /* The feature "flexible". */
     aneb_transport transport;
     aneb_priority priority;
 

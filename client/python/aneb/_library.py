@@ -12,6 +12,7 @@ AGAIN = 1
 CONNECT_NO_START = 1
 LOAD_OPTIMIZE = 1
 LOAD_FOLLOW = 8
+LOAD_FLEXIBLE = 16
 PHASE_COMPILING = 2
 FORMAT_MIL = 0
 FORMAT_MLMODEL = 1
@@ -98,6 +99,7 @@ ModelInfo = _struct(
     parts=POINTER(POINTER(PartInfo)),
     part_count=c_size_t,
     ane_share=ctypes.c_double,
+    provisional=c_bool,
 )
 Function = _struct(
     "aneb_function", name=c_char_p, ports=POINTER(POINTER(PortInfo)), port_count=c_size_t
@@ -171,6 +173,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "aneb_source_free": (None, _P),
     "aneb_load_begin": (c_int, _P, _P, _P, _P),
     "aneb_describe_begin": (c_int, _P, _P, _P),
+    "aneb_reshape_begin": (c_int, _P, _P, c_size_t, _P),
     "aneb_job_step": (c_int, _P, c_int64),
     "aneb_job_get_progress": (POINTER(Progress), _P),
     "aneb_job_take_model": (_P, _P),

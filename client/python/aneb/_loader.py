@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
-from ctypes import c_uint64
+from ctypes import byref, c_uint64
 from typing import Any
 
 from ._errors import Error, InvalidArgument, NotFound, c_text, choice
 from ._library import (
     DEVICES,
+    LOAD_FLEXIBLE,
     LOAD_FOLLOW,
     LOAD_OPTIMIZE,
     PRECISIONS,
@@ -36,6 +37,10 @@ def _shape(name: str, axes: Sequence[int]) -> Any:
     return Shape(c_text(name), len(axes), array_of(c_uint64, axes))
 
 
+def _shapes(shapes: Shapes) -> Any:
+    return array_of(Shape, [_shape(name, axes) for name, axes in shapes.items()])
+
+
 class Loader:
     def __init__(
         self,
@@ -55,9 +60,12 @@ class Loader:
         self.program_id = ""
 
     def load(
-        self, session: Session, shapes: Shapes, abandoned: threading.Event | None = None
+        self, session: Session, shapes: Shapes | None, abandoned: threading.Event | None = None
     ) -> Variant:
-        """After the first time this goes by id, so that a file saved since changes nothing."""
+        """After the first time this goes by id, so that a file saved since changes nothing.
+
+        With no `shapes`, a function that has a flexible input is left for `reshape`.
+        """
         if self.program_id:
             try:
                 return self._load(session, Source(self.program_id), shapes, abandoned)
@@ -70,18 +78,36 @@ class Loader:
         return variant
 
     def _load(
-        self, session: Session, source: Source, shapes: Shapes, abandoned: threading.Event | None
+        self,
+        session: Session,
+        source: Source,
+        shapes: Shapes | None,
+        abandoned: threading.Event | None,
     ) -> Variant:
         wanted = options(
             LoadOptions,
             device=self._device,
-            flags=self._flags,
+            flags=self._flags | (LOAD_FLEXIBLE if shapes is None else 0),
             function=self._function,
-            shapes=array_of(Shape, [_shape(name, axes) for name, axes in shapes.items()]),
-            shape_count=len(shapes),
+            shapes=_shapes(shapes or {}),
+            shape_count=len(shapes or {}),
             precision=self._precision,
         )
         job = session.create(library.aneb_load_begin, source.free_job, source.pointer, wanted)
+        return self._finish(job, shapes or {}, abandoned)
+
+    def reshape(
+        self, parent: Variant, shapes: Shapes, abandoned: threading.Event | None
+    ) -> Variant:
+        session = parent.session
+        job = Handle(session, library.aneb_job_free)
+        arguments = parent.handle.pointer, _shapes(shapes), len(shapes), byref(job.pointer)
+        with session.held():
+            session.check(library.aneb_reshape_begin(*arguments))
+        return self._finish(job, shapes, abandoned)
+
+    def _finish(self, job: Handle, shapes: Shapes, abandoned: threading.Event | None) -> Variant:
+        session = job.session
         try:
             session.run_job(job, abandoned, self._progress)
             model = Handle(session, library.aneb_model_free)
@@ -96,7 +122,7 @@ class Loader:
             library.aneb_describe_begin, self._source.free_job, self._source.pointer
         )
         try:
-            session.run_job(job, abandoned)
+            session.run_job(job, abandoned, self._progress)
             pointer = library.aneb_job_take_signature(job.pointer)
         finally:
             job.close()

@@ -12,7 +12,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from ._errors import Disconnected, FallbackWarning, InvalidArgument, NotFound, retrying
+from ._errors import Disconnected, Error, FallbackWarning, InvalidArgument, NotFound, retrying
 from ._library import library
 from ._loader import Loader, Shapes
 from ._part import Part, read_parts
@@ -55,6 +55,7 @@ class Model:
         self._shapes = dict(shapes)
         self._variants: dict[object, Variant] = {}  # The most recently used comes last.
         self._variant: Variant | None = None
+        self._parent: Variant | None = None  # Other shapes come of this, if they can change.
         self._state: State | None = None
         self._is_pinned = False
         self._is_closed = False
@@ -66,6 +67,25 @@ class Model:
         self._is_plain = not self._flexible and all(port.role != "state" for port in ports)
 
     def _load_first(self, abandoned: threading.Event | None) -> list[Port]:
+        session = self._session()
+        if self._shapes:
+            ports = self._loader.describe(session, abandoned)
+            self._loader.program_id = ""  # So that messages name the user's file.
+            if not _left_open(ports, self._shapes):
+                return self._load(self._shapes, abandoned).ports
+        try:
+            first = self._loader.load(session, None, abandoned)
+        except Error as error:
+            if error.code != "unsupported":
+                raise
+            return self._load_first_fixed(abandoned)  # The daemon may be older.
+        if not _left_open(first.ports, {}):
+            return self._adopt(first).ports
+        _tell_of_fallback(first.fallback_reason)
+        self._parent = first
+        return self._load(self._shapes, abandoned).ports if self._shapes else first.ports
+
+    def _load_first_fixed(self, abandoned: threading.Event | None) -> list[Port]:
         try:
             return self._load(self._shapes, abandoned).ports
         except InvalidArgument:
@@ -75,17 +95,32 @@ class Model:
                 raise
             return ports
 
-    def _load(self, shapes: Shapes, abandoned: threading.Event | None = None) -> Variant:
+    def _current_parent(self) -> Variant | None:
+        parent = self._parent
+        if parent is not None and parent.session.end:
+            parent = self._parent = self._loader.load(self._session(), None)
+        return parent
+
+    def _ask(self, shapes: Shapes, abandoned: threading.Event | None = None) -> Variant:
         if self._is_closed:
             raise InvalidArgument("the model has been closed")
-        variant = self._loader.load(self._session(), shapes, abandoned)
-        _tell_of_fallback(variant.fallback_reason)
+        if parent := self._current_parent():
+            return self._loader.reshape(parent, shapes, abandoned)
+        return self._loader.load(self._session(), shapes, abandoned)
+
+    def _load(self, shapes: Shapes, abandoned: threading.Event | None = None) -> Variant:
+        return self._adopt(self._ask(shapes, abandoned))
+
+    def _adopt(self, variant: Variant) -> Variant:
+        if not variant.provisional:
+            _tell_of_fallback(variant.fallback_reason)
         if self._is_pinned:
             _prepare(variant, _PREPARE_PIN)
         key = tuple(port.shape for _, port in sorted(variant.inputs.items()))
         kept = [item for item in self._variants.copy().items() if not item[1].session.end]
         self._variants = dict([*kept[1 - _MOST_VARIANTS :], (key, variant)])
         self._variant = variant
+        self._parent = self._parent and variant
         return variant
 
     def _current(self) -> Variant:
@@ -106,6 +141,10 @@ class Model:
         variant = self._variants.pop(key, None)
         if variant is None or variant.session.end:
             return self._load({**self._shapes, **{name: shapes[name] for name in self._flexible}})
+        if variant.provisional:
+            fresh = self._ask(variant.requested_shapes)
+            if not fresh.provisional:
+                return self._adopt(fresh)
         self._variants[key] = self._variant = variant
         return variant
 
@@ -158,7 +197,7 @@ class Model:
         return retrying(self._make_state)
 
     def _make_state(self) -> State:
-        variant = self._current()
+        variant = self._current_parent() or self._current()
         return State(variant.session, list(variant.states.values()))
 
     @property
@@ -205,7 +244,7 @@ class Model:
         """Frees the model now rather than when it is collected."""
         self._is_closed = True
         self._variants = {}
-        self._variant = self._state = None
+        self._variant = self._parent = self._state = None
 
     def __enter__(self) -> Model:
         return self
@@ -224,7 +263,7 @@ class Model:
 
     @property
     def function(self) -> str:
-        return self._facts.function
+        return (self._parent or self._facts).function
 
     @property
     def device(self) -> str:
@@ -267,7 +306,7 @@ class Model:
 
     @property
     def states(self) -> dict[str, Port]:
-        return dict(self._facts.states)
+        return dict((self._variant or self._parent or self._current()).states)
 
     def __repr__(self) -> str:
         variant = self._variant
@@ -278,6 +317,10 @@ class Model:
             for ports in (variant.inputs, variant.outputs)
         )
         return f"<aneb.Model {variant.function}({inputs}) -> ({outputs}) on {variant.device}>"
+
+
+def _left_open(ports: list[Port], shapes: Shapes) -> bool:
+    return any(port.flexible and port.role == "input" and port.name not in shapes for port in ports)
 
 
 def _prepare(variant: Variant, preparation: int) -> None:

@@ -63,6 +63,7 @@ class Variant:
         self.fallback_reason: str | None = info.fallback_reason and info.fallback_reason.decode()
         self.warnings = [text.decode() for text in info.warnings[: info.warning_count]]
         self.ane_share: float = info.ane_share
+        self.provisional: bool = info.provisional
         self.ports = read_ports(info)
         self.inputs = self._by_name("input")
         self.outputs = self._by_name("output")

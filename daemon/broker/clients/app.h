@@ -23,6 +23,8 @@ typedef struct app {
     list sessions;
     size_t loads;
     size_t running_imports;
+    bool is_promoting;      /* One of its shapes is being compiled for the ANE, unasked. */
+    int64_t promoted_until; /* Each such compile puts this later; see promotion.c. */
     app_rank last_asked;
     int64_t priority_override;
     int64_t weight_override;

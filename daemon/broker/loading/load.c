@@ -14,7 +14,8 @@
 
 enum {
     MOST_IMPORTS = 3, /* Of one variant. More means that something is eating the cache. */
-    MOST_SEARCHES = 8
+    MOST_SEARCHES = 8,
+    MOST_VARIANTS_FOR_PROMOTION = 16
 };
 
 list loads;
@@ -126,6 +127,11 @@ static void on_device_open(void *context, const Aneb__Loaded *loaded, const erro
         device_failed(work, error);
         return;
     }
+    if (work->order.choice.is_flexible && is_on_ane(work)) {
+        work->device = &devices[DEVICE_CPU]; /* It was only to learn whether there is an ANE. */
+        move(work, LOAD_OPENING);
+        return;
+    }
     memcpy(work->platform, work->device->platform, sizeof work->platform);
     move(work, LOAD_FINDING);
 }
@@ -144,8 +150,16 @@ static void look_up_variant(cache *store, void *context) {
         cache_release(store, work->key);
     work->holds_variant =
         cache_find_variant(store, work->key, &work->is_imported, &work->was_damaged, &work->error);
-    if (work->holds_variant)
-        work->error.code = CODE_OK;
+    if (!work->holds_variant)
+        return;
+    work->error.code = CODE_OK;
+    if (work->order.is_promotion && !work->is_imported &&
+        cache_count_variants(store, work->order.program_id) >= MOST_VARIANTS_FOR_PROMOTION)
+        error_set(
+            &work->error, CODE_LIMIT,
+            "the cache holds this model at %d shapes already; pad the inputs to one of those, "
+            "or name this one when you load the model",
+            MOST_VARIANTS_FOR_PROMOTION);
 }
 
 static void find_again(void *context) {
@@ -278,7 +292,9 @@ static void on_verdicts_read(void *context) {
         judge_split(work);
         return;
     }
-    if (work->error.code == CODE_OK && description && description->cpu_refusal[0])
+    bool may_use_ane = work->order.choice.is_flexible && work->fallback.code == CODE_OK &&
+                       work->order.device != ANEB__DEVICE__DEVICE_CPU;
+    if (work->error.code == CODE_OK && description && description->cpu_refusal[0] && !may_use_ane)
         error_set(&work->error, CODE_REFUSED, "%s", description->cpu_refusal);
     if (work->error.code == CODE_OK)
         move(work, LOAD_COMPILING);
@@ -313,7 +329,10 @@ static void warm_variant(load *work) {
         work->placement = placement_create(work->device, &work->source, work->order.name);
     if (is_on_ane(work) && work->order.choice.function)
         opinions_follow(work->placement, work->function, &work->opinion, work->order.rechecks);
-    device_warm(work->device, work->placement->id, work->order.client, on_warm, work);
+    if (work->order.choice.is_flexible)
+        move(work, LOAD_RECORDING);
+    else
+        device_warm(work->device, work->placement->id, work->order.client, on_warm, work);
 }
 
 static void on_examined(void *context, const Aneb__Loaded *loaded, const error_info *error) {

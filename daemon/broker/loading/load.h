@@ -31,9 +31,10 @@ typedef struct {
     selection choice;
     Aneb__Device device;
     bool waits_for_split;
-    bool rechecks;    /* It takes a variant whose numbers were wrong, to check them again. */
-    bool is_examined; /* It is a trial, and refused if its numbers are wrong. */
-    bool is_unasked;  /* No client waits for it, so the CPU is of no use. */
+    bool rechecks;     /* It takes a variant whose numbers were wrong, to check them again. */
+    bool is_examined;  /* It is a trial, and refused if its numbers are wrong. */
+    bool is_unasked;   /* No client waits for it, so the CPU is of no use. */
+    bool is_promotion; /* It adds no variant to a program that has many. */
     void (*moved)(void *context, load_state state); /* Told of each state. May be NULL. */
     load_done *done;
     void *context;

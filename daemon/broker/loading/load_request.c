@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "daemon/broker/base/cache_thread.h"
-#include "daemon/broker/loading/load.h"
+#include "daemon/broker/loading/family.h"
 #include "daemon/broker/loading/resolve.h"
 #include "daemon/broker/objects/model.h"
 #include "daemon/os/memory.h"
@@ -14,13 +14,17 @@ typedef struct {
     resolution *program;
 } load_call;
 
-static void reply(call *asked, const load *result) {
+static void reply(call *asked, const load *result, const resolution *program) {
     Aneb__Model facts = ANEB__MODEL__INIT;
     facts.cached = !result->compiled;
     facts.fallback_reason = (char *)result->fallback.message;
     broker.cache_hits += facts.cached;
     broker.cache_misses += !facts.cached;
-    model_create_and_reply(asked, result->placement, result->function, &facts);
+    model_family *shared = NULL;
+    if (result->order.choice.is_flexible)
+        shared = &family_create(result, program->scan->signature, asked->request->load)->shared;
+    model_create_and_reply(asked, result->placement, result->function, shared, &facts);
+    model_family_release(shared);
 }
 
 static void on_loaded(void *context, const load *result, const error_info *error) {
@@ -33,7 +37,7 @@ static void on_loaded(void *context, const load *result, const error_info *error
     if (error)
         call_finish(work->asked, error);
     else
-        reply(work->asked, result);
+        reply(work->asked, result, work->program);
     resolve_finish(owner, work->program);
     free(work);
 }
@@ -60,7 +64,7 @@ static void on_program(call *asked, resolution *program) {
         .context = copy_bytes(&(load_call){asked, program}, sizeof(load_call)),
     };
     error_info error;
-    if (selection_make(program, request, &order.choice, &error))
+    if (selection_make(program->scan->signature, request, &order.choice, &error))
         load_start(&order);
     else
         on_loaded(order.context, NULL, &error);
@@ -75,6 +79,9 @@ bool handle_load(call *asked, error_info *error) {
     if ((unsigned)request->precision > ANEB__PRECISION__PRECISION_FP16)
         return FAIL(error, CODE_UNSUPPORTED,
                     "this daemon knows the precisions model and fp16 only");
+    if (request->flexible && request->n_shapes > 0)
+        return FAIL(error, CODE_INVALID_ARGUMENT,
+                    "a flexible load takes no shapes; give them when you reshape the model");
     if (asked->session->account.used[QUOTA_MODELS] >= (uint64_t)settings.max_models)
         return quota_take(&asked->session->account, QUOTA_MODELS, 1, error);
     return resolve_source(asked, request->source, on_program, error);

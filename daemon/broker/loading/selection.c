@@ -13,8 +13,8 @@ enum {
     MOST_SHAPES = 1024
 };
 
-static const Aneb__Function *find_function(const Aneb__Signature *signature, const char *asked,
-                                           error_info *error) {
+const Aneb__Function *selection_find_function(const Aneb__Signature *signature, const char *asked,
+                                              error_info *error) {
     const char *name = asked[0] ? asked : signature->default_function;
     for (size_t i = 0; i < signature->n_functions; i++) {
         if (strcmp(signature->functions[i]->name, name) == 0)
@@ -98,21 +98,34 @@ static void add_all(name_list *to, const char *prefix, const name_list *names) {
         add_option(to, format_string("%s%s", prefix, names->names[i]));
 }
 
-bool selection_make(const resolution *program, const Aneb__Load *request, selection *out,
+static bool has_flexible_input(const Aneb__Function *function) {
+    for (size_t i = 0; i < function->n_ports; i++) {
+        if (function->ports[i]->flexible && function->ports[i]->role == ANEB__ROLE__ROLE_INPUT)
+            return true;
+    }
+    return false;
+}
+
+bool selection_make(const Aneb__Signature *signature, const Aneb__Load *request, selection *out,
                     error_info *error) {
     *out = (selection){.halves = request->precision == ANEB__PRECISION__PRECISION_FP16};
-    const Aneb__Function *function =
-        find_function(program->scan->signature, request->function, error);
+    const Aneb__Function *function = selection_find_function(signature, request->function, error);
     if (!function || !add_shapes(function, request, &out->options, error))
         return false;
     out->function = copy_string(function->name);
-    if (request->optimize)
+    out->is_flexible = request->flexible && has_flexible_input(function);
+    if (out->is_flexible) {
+        names_add(&out->options, "--flexible");
+        add_option(&out->options, format_string("--function=%s", function->name));
+    } else if (request->optimize) {
         names_add(&out->options, "--optimize");
+    }
     return true;
 }
 
 selection selection_copy(const selection *choice) {
-    selection copy = {.halves = choice->halves, .is_whole = choice->is_whole};
+    selection copy = {
+        .is_flexible = choice->is_flexible, .halves = choice->halves, .is_whole = choice->is_whole};
     copy.function = choice->function ? copy_string(choice->function) : NULL;
     add_all(&copy.options, "", &choice->options);
     add_all(&copy.verdicts, "", &choice->verdicts);

@@ -10,6 +10,8 @@ typedef struct {
     char *function;    /* NULL: the variant's first. */
     name_list options; /* For aneb-import, whatever the device. */
 
+    bool is_flexible; /* The variant that keeps its `?`, which is the CPU's. */
+
     /* For a split; see split_options in the importer. */
     bool halves;
     bool is_whole;
@@ -18,8 +20,11 @@ typedef struct {
 } selection;
 
 /* Free it whatever happens. */
-bool selection_make(const resolution *program, const Aneb__Load *request, selection *out,
+bool selection_make(const Aneb__Signature *signature, const Aneb__Load *request, selection *out,
                     error_info *error);
+/* The function that a load names, or NULL. */
+const Aneb__Function *selection_find_function(const Aneb__Signature *signature, const char *asked,
+                                              error_info *error);
 selection selection_copy(const selection *choice);
 void selection_free(selection *choice);
 

@@ -33,8 +33,19 @@ void model_release(model *loaded) {
         return;
     quota_return(&loaded->owner->account, QUOTA_MODELS, 1);
     placement_release(loaded->placement);
+    model_family_release(loaded->family);
     session_release(loaded->owner);
     free(loaded);
+}
+
+void model_family_release(model_family *family) {
+    if (family && --family->references == 0)
+        family->free(family);
+}
+
+bool model_check_shaped(const model *loaded, error_info *error) {
+    return !placement_is_unshaped(loaded->placement) ||
+           FAIL(error, CODE_INVALID_ARGUMENT, "the model has no shapes yet; reshape it first");
 }
 
 const Aneb__VariantFunction *model_ports(const model *loaded) {
@@ -62,8 +73,10 @@ typedef struct {
 /* Where the device has another dtype, the worker converts, and no layout can avoid that copy. */
 static void describe_port(const Aneb__Port *port, const engine_tensor *wanted,
                           described_port *out) {
+    engine_tensor packed = {.layout = port_packed_layout(port)};
+    wanted = wanted ? wanted : &packed;
     bool is_converted = wanted->layout.dtype != (tensor_dtype)port->dtype;
-    out->layout = is_converted ? port_packed_layout(port) : wanted->layout;
+    out->layout = is_converted ? packed.layout : wanted->layout;
     uint64_t extent = tensor_extent(&out->layout);
     out->message = *port;
     out->message.device_order = wanted->order;
@@ -86,6 +99,7 @@ static void reply_with_model(call *asked, const model *loaded, Aneb__Model *fact
     const placement *subject = loaded->placement;
     const Aneb__VariantFunction *function = model_ports(loaded);
     const variant_function *tensors = &subject->source.functions[loaded->function];
+    facts->unshaped = placement_is_unshaped(subject);
     const engine_tensor *wanted = placement_tensors(subject, loaded->function);
     described_port *ports = allocate_array(function->n_ports, sizeof *ports);
     facts->n_ports = function->n_ports;
@@ -93,7 +107,7 @@ static void reply_with_model(call *asked, const model *loaded, Aneb__Model *fact
     /* Backwards, so that a state is described by the tensor that is read. */
     for (size_t i = tensors->tensor_count; i-- > 0;) {
         size_t port = tensors->tensors[i].port;
-        describe_port(function->ports[port]->port, &wanted[i], &ports[port]);
+        describe_port(function->ports[port]->port, wanted ? &wanted[i] : NULL, &ports[port]);
         facts->ports[port] = &ports[port].message;
     }
     facts->program_id = (char *)subject->program_id;
@@ -112,13 +126,17 @@ static void reply_with_model(call *asked, const model *loaded, Aneb__Model *fact
     free(ports);
 }
 
-void model_create_and_reply(call *asked, placement *subject, size_t function, Aneb__Model *facts) {
+void model_create_and_reply(call *asked, placement *subject, size_t function, model_family *family,
+                            Aneb__Model *facts) {
     session *client = session_retain(asked->session);
     model *loaded = allocate(sizeof *loaded);
     *loaded = (model){.references = 1,
                       .owner = client,
                       .placement = placement_retain(subject),
-                      .function = function};
+                      .function = function,
+                      .family = family};
+    if (family)
+        family->references++;
     facts->handle = session_new_handle(client);
     reply_with_model(asked, loaded, facts);
     session_add_handle(client, facts->handle, &model_handle, loaded);
@@ -140,7 +158,7 @@ static void on_prepared(void *context, const Aneb__Loaded *loaded, const error_i
 bool handle_prepare(call *asked, error_info *error) {
     const Aneb__Prepare *prepare = asked->request->prepare;
     model *loaded = session_find(asked->session, prepare->model, &model_handle, error);
-    if (!loaded)
+    if (!loaded || !model_check_shaped(loaded, error))
         return false;
     if (prepare->residency == ANEB__RESIDENCY__RESIDENCY_UNPIN) {
         unpin(loaded);

@@ -98,6 +98,8 @@ static plan *new_plan(session *client, size_t step_count) {
 static bool begin_step(plan *steps, plan_step *step, model *loaded, error_info *error) {
     device *unit = loaded->placement->device;
     size_t count = model_ports(loaded)->n_ports;
+    if (!model_check_shaped(loaded, error))
+        return false;
     if (steps->device && steps->device != unit) {
         return FAIL(error, CODE_INVALID_ARGUMENT,
                     "the model is on the %s device and an earlier step's on %s; load them on one, "

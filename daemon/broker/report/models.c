@@ -60,7 +60,7 @@ json_t *models_to_json(void) {
     size_t part_count = 0;
     for (const device *unit = devices; unit < devices + DEVICE_COUNT; unit++) {
         FOR_EACH (placement, subject, &unit->placements, link) {
-            if (subject->tensors)
+            if (placement_is_unshaped(subject) || (subject->tensors && !subject->base))
                 add_models(models, subject, &part_count);
         }
     }

@@ -59,6 +59,7 @@ static void on_strikes_recorded(void *context) {
  * is still being written, or if it cannot be. */
 static void strike(placement *culprit, unsigned strikes, const error_info *reason,
                    time_limit overrun) {
+    culprit = culprit->base ? culprit->base : culprit;
     strike_job *job = allocate(sizeof *job);
     *job = (strike_job){.culprit = placement_retain(culprit),
                         .reason = *reason,

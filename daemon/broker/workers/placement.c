@@ -6,12 +6,19 @@
 
 #include "daemon/broker/base/cache_thread.h"
 #include "daemon/os/memory.h"
+#include "import.pb-c.h"
 
 static table by_id;
 static void (*on_cache_released)(void);
 
 void placements_start(void (*on_released)(void)) {
     on_cache_released = on_released;
+}
+
+static ProtobufCBinaryData pack_description(const variant *source) {
+    uint8_t *bytes = allocate(aneb__variant_description__get_packed_size(source->description));
+    return (ProtobufCBinaryData){aneb__variant_description__pack(source->description, bytes),
+                                 bytes};
 }
 
 static void tell_worker(const placement *subject) {
@@ -25,7 +32,10 @@ static void tell_worker(const placement *subject) {
     set.wants_opinion = allocate_array(set.n_wants_opinion, sizeof *set.wants_opinion);
     for (size_t i = 0; i < set.n_wants_opinion; i++)
         set.wants_opinion[i] = subject->opinions[i].state == OPINION_PENDING;
+    if (subject->base)
+        set.fitted = pack_description(&subject->source);
     device_send(subject->device, COMMAND(SET_PLACEMENT, set_placement, &set), NULL, 0);
+    free(set.fitted.data);
     free(set.wants_opinion);
 }
 
@@ -36,13 +46,13 @@ void placements_replay(device *unit) {
 
 placement *placement_share(device *unit, const char *key) {
     FOR_EACH (placement, subject, &unit->placements, link) {
-        if (!subject->is_stale && strcmp(subject->key, key) == 0)
+        if (!subject->is_stale && !subject->base && strcmp(subject->key, key) == 0)
             return placement_retain(subject);
     }
     return NULL;
 }
 
-placement *placement_create(device *unit, variant *source, const char *name) {
+static placement *add(device *unit, variant *source, const char *name) {
     static uint32_t last_id;
     placement *subject = allocate(sizeof *subject);
     *subject = (placement){.id = ++last_id,
@@ -54,12 +64,48 @@ placement *placement_create(device *unit, variant *source, const char *name) {
     subject->opinions = allocate_array(subject->source.function_count, sizeof *subject->opinions);
     snprintf(subject->key, sizeof subject->key, "%s", subject->source.key);
     memcpy(subject->program_id, subject->key, sizeof subject->program_id - 1);
-    cache_thread_post(cache_hold, subject->key);
-    cache_thread_post(cache_hold, subject->program_id);
     list_append(&unit->placements, &subject->link, subject);
     table_put(&by_id, subject->id, subject);
+    return subject;
+}
+
+placement *placement_create(device *unit, variant *source, const char *name) {
+    placement *subject = add(unit, source, name);
+    cache_thread_post(cache_hold, subject->key);
+    cache_thread_post(cache_hold, subject->program_id);
     tell_worker(subject);
     return subject;
+}
+
+static variant open_fit(const variant *flexible, const uint64_t *const *shapes) {
+    variant fit;
+    error_info error;
+    ProtobufCBinaryData packed = pack_description(flexible);
+    variant_open_fit(flexible->folder, packed.data, packed.len, &fit, &error);
+    free(packed.data);
+    const Aneb__VariantDescription *description = require_memory(fit.description);
+    const Aneb__VariantFunction *function = description->functions[0];
+    for (size_t i = 0; i < function->n_ports && function->ports[i]->range; i++)
+        variant_set_shape(&fit, i, shapes[i]);
+    return fit;
+}
+
+placement *placement_fit(placement *base, const char *shapes_key, const uint64_t *const *shapes) {
+    FOR_EACH (placement, subject, &base->device->placements, link) {
+        if (subject->base == base && strcmp(subject->shapes_key, shapes_key) == 0)
+            return placement_retain(subject);
+    }
+    variant fit = open_fit(&base->source, shapes);
+    placement *subject = add(base->device, &fit, base->name);
+    subject->base = placement_retain(base);
+    snprintf(subject->shapes_key, sizeof subject->shapes_key, "%s", shapes_key);
+    placement_set_quarantine(subject, base->quarantine); /* Which tells the worker. */
+    return subject;
+}
+
+bool placement_is_unshaped(const placement *subject) {
+    const Aneb__VariantFunction *function = subject->source.description->functions[0];
+    return !subject->base && function->n_ports > 0 && function->ports[0]->range;
 }
 
 placement *placement_find(const device *unit, uint32_t id) {
@@ -76,9 +122,13 @@ void placement_release(placement *subject) {
     if (--subject->references > 0)
         return;
     device_send(subject->device, COMMAND(REMOVE_PLACEMENT, remove_placement, subject->id), NULL, 0);
-    cache_thread_post(cache_release, subject->key);
-    cache_thread_post(cache_release, subject->program_id);
-    on_cache_released();
+    if (subject->base) {
+        placement_release(subject->base);
+    } else {
+        cache_thread_post(cache_release, subject->key);
+        cache_thread_post(cache_release, subject->program_id);
+        on_cache_released();
+    }
     list_remove(&subject->link);
     table_remove(&by_id, subject->id);
     for (size_t i = 0; i < subject->source.function_count; i++)
@@ -107,13 +157,21 @@ bool placement_matches(const placement *subject, const Aneb__Loaded *loaded) {
         if (dtype_size((tensor_dtype)loaded->tensors[i]->dtype) == 0)
             return false;
     }
-    return loaded->n_tensors == variant_tensor_count(&subject->source);
+    if (loaded->n_tensors != variant_tensor_count(&subject->source))
+        return false;
+    for (size_t i = 0; subject->base && i < loaded->n_tensors; i++) {
+        if (loaded->tensors[i]->n_shape != subject->source.functions->tensors[i].layout.rank)
+            return false;
+    }
+    return true;
 }
 
 void placement_set_tensors(placement *subject, const Aneb__Loaded *loaded) {
-    const variant *source = &subject->source;
+    variant *source = &subject->source;
     if (subject->tensors)
         return;
+    for (size_t i = 0; subject->base && i < loaded->n_tensors; i++)
+        variant_set_shape(source, source->functions->tensors[i].port, loaded->tensors[i]->shape);
     subject->tensors = allocate_array(loaded->n_tensors, sizeof *subject->tensors);
     subject->binding_bytes = allocate_array(source->function_count, sizeof(uint64_t));
     for (size_t i = 0; i < source->function_count && i < loaded->n_binding_bytes; i++)
@@ -164,6 +222,12 @@ void placement_set_quarantine(placement *subject, const char *reason) {
     free(subject->quarantine);
     subject->quarantine = reason ? copy_string(reason) : NULL;
     tell_worker(subject);
+    if (!placement_is_unshaped(subject))
+        return;
+    FOR_EACH (placement, fit, &subject->device->placements, link) {
+        if (fit->base == subject)
+            placement_set_quarantine(fit, reason);
+    }
 }
 
 static void for_each_with_prefix(const char *prefix, void (*apply)(placement *subject)) {

@@ -35,6 +35,10 @@ typedef struct placement {
     unsigned strikes;
     char *quarantine;
     bool is_stale; /* Its files were damaged, so new models get a placement of their own. */
+
+    /* For a fit: the flexible variant, which answers for its crashes, and a name for its shapes. */
+    struct placement *base;
+    char shapes_key[CACHE_KEY_SIZE];
 } placement;
 
 /* `on_released` is called whenever one has let go of its part of the cache. */
@@ -45,6 +49,13 @@ placement *placement_share(device *unit, const char *key);
 
 /* Takes over the open variant, which the caller must still hold in the cache. */
 placement *placement_create(device *unit, variant *source, const char *name);
+
+/* A new reference to the fit of `base` that has this name, which is made if need be. `shapes` has
+ * one for each input and state. Those of the outputs come with the tensors. */
+placement *placement_fit(placement *base, const char *shapes_key, const uint64_t *const *shapes);
+
+/* Whether it is of a flexible variant, and no fit. The worker never loads such a one. */
+bool placement_is_unshaped(const placement *subject);
 
 /* NULL if it has gone. */
 placement *placement_find(const device *unit, uint32_t id);

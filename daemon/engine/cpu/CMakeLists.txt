@@ -12,8 +12,9 @@ file(GLOB vector_kernels CONFIGURE_DEPENDS kernels/vector_*.c)
 add_library(cpu_engine STATIC ${ops} ${plan}
   kernels/chain.c kernels/choose_${ANEB_CPU}.c kernels/gemm.c kernels/maps.c
   kernels/platform.c kernels/platform_${ANEB_OS}.c kernels/view.c
-  run/blocks.c run/constants.c run/engine.c run/eval.c run/load.c run/pool.c)
-target_link_libraries(cpu_engine PUBLIC mil os ${CMAKE_DL_LIBS})
+  run/blocks.c run/constants.c run/engine.c run/eval.c run/flexible.c run/load.c run/pool.c
+  run/store.c)
+target_link_libraries(cpu_engine PUBLIC engine mil os ${CMAKE_DL_LIBS})
 # Table rows and steps leave most of their fields at zero.
 target_compile_options(cpu_engine PRIVATE -Wno-missing-field-initializers)
 

@@ -165,6 +165,18 @@ static bool load(const variant *source, bool just_compiled, engine_program **out
     return true;
 }
 
+static bool load_fit(variant *fit, engine_program **out, error_info *error) {
+    engine_program *program;
+    if (!open_members(fit, &program, error) ||
+        !device_engine->load_fit(fit, &program->members->loaded, error) ||
+        !wire_functions(fit, program, error)) {
+        unload(program);
+        return false;
+    }
+    *out = program;
+    return true;
+}
+
 static uint64_t resident_bytes(const engine_program *program) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < program->member_count; i++)
@@ -201,6 +213,8 @@ const engine *split_engine_over(const engine *device, const engine *cpu) {
     };
     split.name = device->name;
     split.purge = device->purge;
+    split.load_fit = device->load_fit ? load_fit : NULL;
+    split.shared_bytes = device->shared_bytes;
     device_engine = device;
     cpu_part_engine = cpu;
     return &split;

@@ -153,6 +153,11 @@ static bool add_function(normal_program *normal, mil_function *function, bool is
         return false;
     port_list *ports = &normal->ports[*count];
     *ports = ports_list(program, function);
+    if (options->stays_flexible) {
+        ++*count;
+        ports_note_ranges(program, ports);
+        return rewrite(normal, ports, false, error);
+    }
     size_t shape_count = is_chosen ? options->shape_count : 0;
     if (!options->default_shapes_fault &&
         !shapes_apply(program, function, options->shapes, shape_count, error))
@@ -195,6 +200,8 @@ bool normalise(mil_program *program, const normal_options *options, normal_progr
     size_t count = 0;
     for (size_t i = 0; i < program->function_count; i++) {
         mil_function *function = program->functions[i];
+        if (options->stays_flexible && function != chosen)
+            continue;
         if (!add_function(out, function, chosen && function == chosen, options, &count, error))
             return false;
     }

@@ -10,7 +10,8 @@ typedef struct {
     size_t shape_count;
     const input_shape *shapes; /* For that function. */
     bool optimize;
-    bool for_report; /* Sizes may stay unknown, where an import would fail. */
+    bool stays_flexible; /* Only that function is kept, and its inputs keep their `?`. */
+    bool for_report;     /* Sizes may stay unknown, where an import would fail. */
     /* For a report: why the default shapes do not work. Flexible inputs then keep their `?`. */
     const char *default_shapes_fault;
 } normal_options;

@@ -46,6 +46,11 @@ port_list ports_list(mil_program *program, mil_function *function) {
     return list;
 }
 
+void ports_note_ranges(mil_program *program, port_list *list) {
+    for (size_t i = 0; i < list->function->body.input_count; i++)
+        list->ports[i].range = shape_range(program, list->function, i);
+}
+
 const mil_type *port_type(const port_list *list, const function_port *port) {
     return port->input ? &port->input->type : &list->function->body.outputs[port->output]->type;
 }

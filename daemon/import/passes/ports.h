@@ -2,17 +2,18 @@
  * the outputs but keep their order. */
 #pragma once
 
-#include "aneb.pb-c.h"
 #include "daemon/mil/mil.h"
+#include "import.pb-c.h"
 
 #define NO_OUTPUT SIZE_MAX
 
 typedef struct {
     const char *name; /* Unique in the function. */
     Aneb__Role role;
-    const char *takes;   /* For a flexible input, its shapes in words; else NULL. */
-    mil_variable *input; /* NULL for an output. */
-    size_t output;       /* Place among the body's outputs; for a state, of its next value. */
+    const char *takes;       /* For a flexible input, its shapes in words; else NULL. */
+    Aneb__ShapeRange *range; /* For an input, once ports_note_ranges() has run. */
+    mil_variable *input;     /* NULL for an output. */
+    size_t output;           /* Place among the body's outputs; for a state, of its next value. */
     /* The variables' names in the normalised text, once ports_choose_symbols() has run. */
     const char *input_symbol;
     const char *output_symbol;
@@ -26,6 +27,9 @@ typedef struct {
 } port_list;
 
 port_list ports_list(mil_program *program, mil_function *function);
+
+/* For a function whose inputs keep their `?`. */
+void ports_note_ranges(mil_program *program, port_list *list);
 
 const mil_type *port_type(const port_list *list, const function_port *port);
 

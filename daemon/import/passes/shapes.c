@@ -93,6 +93,37 @@ const char *shape_describe(mil_program *program, const mil_function *function, s
     return arena_format(&program->arena, "[%s]", text);
 }
 
+static Aneb__Shape *shape_message(mil_arena *arena, const int64_t *sizes, size_t rank) {
+    Aneb__Shape *shape = arena_allocate(arena, 1, sizeof *shape);
+    aneb__shape__init(shape);
+    for (size_t axis = 0; axis < rank; axis++)
+        ARENA_APPEND(arena, shape->shape, shape->n_shape, (uint64_t)sizes[axis]);
+    return shape;
+}
+
+Aneb__ShapeRange *shape_range(mil_program *program, const mil_function *function, size_t input) {
+    mil_arena *arena = &program->arena;
+    const mil_flexibility *flexibility = flexibility_of(function, input);
+    const mil_type *type = &function->body.inputs[input]->type;
+    Aneb__ShapeRange *range = arena_allocate(arena, 1, sizeof *range);
+    aneb__shape_range__init(range);
+    bool has_range = flexibility->has_range && flexibility->listed_count == 0;
+    for (size_t axis = 0; axis < type->rank; axis++) {
+        int64_t low = type->shape[axis];
+        int64_t high = type->shape[axis];
+        if (type->shape[axis] == MIL_UNKNOWN) {
+            low = has_range && flexibility->low[axis] > 0 ? flexibility->low[axis] : 1;
+            high = has_range && flexibility->high[axis] >= 0 ? flexibility->high[axis] : INT64_MAX;
+        }
+        ARENA_APPEND(arena, range->low, range->n_low, (uint64_t)low);
+        ARENA_APPEND(arena, range->high, range->n_high, (uint64_t)high);
+    }
+    for (size_t i = 0; !mil_type_is_fixed(type) && i < flexibility->listed_count; i++)
+        ARENA_APPEND(arena, range->listed, range->n_listed,
+                     shape_message(arena, flexibility->listed[i], type->rank));
+    return range;
+}
+
 static bool is_listed(const mil_flexibility *flexibility, const mil_type *type) {
     for (size_t i = 0; i < flexibility->listed_count; i++) {
         if (memcmp(flexibility->listed[i], type->shape, type->rank * sizeof *type->shape) == 0)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/mil/mil.h"
+#include "import.pb-c.h"
 
 typedef struct {
     const char *input;
@@ -21,3 +22,6 @@ bool shapes_apply(mil_program *program, mil_function *function, const input_shap
 
 /* What the input takes, such as "[1, 1..512]" or "[1] or [2]". Call it before shapes_apply(). */
 const char *shape_describe(mil_program *program, const mil_function *function, size_t input);
+
+/* The same for the broker, in the program's arena. */
+Aneb__ShapeRange *shape_range(mil_program *program, const mil_function *function, size_t input);

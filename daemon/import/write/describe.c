@@ -10,7 +10,10 @@ static Aneb__VariantPort *describe_port(mil_program *program, const port_list *l
                                         const function_port *port) {
     Aneb__VariantPort *out = arena_allocate(&program->arena, 1, sizeof *out);
     aneb__variant_port__init(out);
-    out->port = port_message(program, port->name, port->role, port->takes, port_type(list, port));
+    mil_type type =
+        port->range ? shape_default(list->function, port->input->index) : *port_type(list, port);
+    out->port = port_message(program, port->name, port->role, port->takes, &type);
+    out->range = port->range;
     out->symbol = (char *)(port->input ? port->input_symbol : port->output_symbol);
     if (port->input && port->output_symbol)
         out->next_symbol = (char *)port->output_symbol;

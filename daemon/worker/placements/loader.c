@@ -84,6 +84,10 @@ void loader_purge(uint64_t command_id, const char *folder) {
 }
 
 static void post_residency(void) {
+    static uint64_t shared_bytes;
+    worker.residency.loaded_bytes -= shared_bytes;
+    shared_bytes = worker.engine->shared_bytes ? worker.engine->shared_bytes() : 0;
+    worker.residency.loaded_bytes += shared_bytes;
     board_set(&worker.board->loaded_programs, (int64_t)worker.residency.loaded.count);
     board_set(&worker.board->loaded_bytes, (int64_t)worker.residency.loaded_bytes);
 }
@@ -143,20 +147,25 @@ static bool check_size(uint64_t bytes, error_info *error) {
                 bytes, worker.engine->name, worker.residency.byte_budget);
 }
 
-/* Runs without the lock. Files are checked at every load, since a model's handle can be far older.
- */
-static bool load_checked(placement *subject, engine_program **out, error_info *error) {
+/* Files are checked at every load, since a model's handle can be far older. */
+static bool open_checked(placement *subject, error_info *error) {
     if (!seal_check(subject->folder, SEAL_BY_DATE, NULL, error)) {
         if (seal_went_unchecked(error))
             return false;
         return FAIL(error, CODE_IO, "the cache is damaged (%s); load the model again to repair it",
                     error->message);
     }
-    if (!subject->source.folder && !variant_open(subject->folder, &subject->source, error))
+    return subject->source.folder || variant_open(subject->folder, &subject->source, error);
+}
+
+/* Runs without the lock. Most fits read no file, and the engine checks those that it does. */
+static bool load_checked(placement *subject, engine_program **out, error_info *error) {
+    variant *source = &subject->source;
+    if ((!source->is_fit && !open_checked(subject, error)) ||
+        !check_size(source->description->weight_bytes, error))
         return false;
-    if (!check_size(subject->source.description->weight_bytes, error))
-        return false;
-    if (!worker.engine->load(&subject->source, subject->just_compiled, out, error))
+    if (!(source->is_fit ? worker.engine->load_fit(source, out, error)
+                         : worker.engine->load(source, subject->just_compiled, out, error)))
         return false;
     /* Only a load tells the working memory, which nothing has touched yet. */
     if (check_size(worker.engine->resident_bytes(*out), error))

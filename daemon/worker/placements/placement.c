@@ -22,6 +22,10 @@ static placement *add_placement(const Aneb__SetPlacement *command) {
     subject->watch_count = command->n_wants_opinion;
     subject->watches = allocate_array(subject->watch_count, sizeof *subject->watches);
     text_copy(subject->label.name, sizeof subject->label.name, command->name);
+    error_info impossible; /* The broker has opened the same bytes. */
+    if (command->fitted.len > 0)
+        variant_open_fit(command->folder, command->fitted.data, command->fitted.len,
+                         &subject->source, &impossible);
     table_put(&worker.placements, command->id, subject);
     return subject;
 }
@@ -83,6 +87,8 @@ static Aneb__DeviceTensor *describe_tensor(described_tensor *out, engine_tensor 
     out->message.dtype = (Aneb__Dtype)wanted.layout.dtype;
     out->message.n_strides = wanted.layout.rank;
     out->message.strides = out->wanted.layout.strides;
+    out->message.n_shape = wanted.layout.rank;
+    out->message.shape = out->wanted.layout.shape;
     out->message.bytes = wanted.bytes;
     out->message.order = wanted.order;
     return &out->message;

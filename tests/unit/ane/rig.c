@@ -125,8 +125,8 @@ const variant *rig_variant(const char *name, const char *text) {
         list_tensors(function->body.outputs, function->body.output_count, true,
                      &made->functions[i]);
     }
-    made->source =
-        (variant){made->folder, name, made->parsed->function_count, made->functions, &description};
+    made->source = (variant){made->folder,    name,         made->parsed->function_count,
+                             made->functions, &description, false};
     return &made->source;
 }
 

@@ -253,10 +253,46 @@ START_TEST(a_cached_program_is_described_and_loaded_by_id) {
     tear_down();
 }
 
+START_TEST(a_flexible_model_keeps_its_state_from_shape_to_shape) {
+    static const char text[] =
+        "program(1.3) { func main<ios18>(state<" MATRIX "> total, tensor<fp16, [1, ?, 1, 21]> x) {"
+        "tensor<fp16, [1, 1, 1, 21]> sum = reduce_sum(x = x, axes = tensor<int32, [1]>([1]),"
+        "keep_dims = bool(true));" MATRIX " old = read_state(input = total);" MATRIX
+        " y = add(x = old, y = sum); write_state(data = y, input = total); } -> (y); }";
+    aneb_source *source = NULL;
+    assert_ok(aneb_source_from_memory(ANEB_FORMAT_MIL, text, strlen(text), "test", &source));
+    client = connect_by(ANEB_TRANSPORT_LANE);
+    aneb_load_options options = {
+        .size = sizeof options, .device = test_device(), .flags = ANEB_LOAD_FLEXIBLE};
+    assert_ok(aneb_load_source(client, source, &options, &model));
+    aneb_source_free(source);
+    ck_assert_int_eq(aneb_run(model, NULL, 0, NULL, 0), ANEB_INVALID_ARGUMENT);
+    ck_assert_ptr_nonnull(strstr(aneb_last_error(), "aneb_model_reshape"));
+    float ones[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        ones[i] = 1;
+    static const uint64_t lengths[] = {3, 2, 2, 3};
+    float expected = 0;
+    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
+        aneb_shape shape = {"x", 4, (uint64_t[]){1, lengths[i], 1, COLUMNS}};
+        assert_ok(aneb_model_reshape(model, &shape, 1));
+        float y[COUNT];
+        aneb_input input = {"x", ANEB_FLOAT32, ones, lengths[i] * COLUMNS * sizeof *ones};
+        assert_ok(aneb_run(model, &input, 1, &(aneb_output){"y", ANEB_FLOAT32, y, sizeof y}, 1));
+        expected += (float)lengths[i];
+        ck_assert_float_eq(y[COUNT - 1], expected);
+    }
+    aneb_shape wrong = {"x", 4, (uint64_t[]){1, 2, 1, COLUMNS + 1}};
+    ck_assert_int_eq(aneb_model_reshape(model, &wrong, 1), ANEB_INVALID_ARGUMENT);
+    ck_assert_uint_eq(aneb_model_find_port(model, "x")->shape[1], 3);
+    tear_down();
+}
+
 void unit_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_model_runs_on_plain_memory, 0, 2);
     tcase_add_test(tests, wrong_tensors_are_named);
     tcase_add_test(tests, state_lasts_from_run_to_run_and_can_be_set);
+    tcase_add_test(tests, a_flexible_model_keeps_its_state_from_shape_to_shape);
     tcase_add_loop_test(tests, a_full_queue_completes_in_order, 0, 2);
     tcase_add_loop_test(tests, expired_and_cancelled_evals_write_nothing, 0, 2);
     tcase_add_test(tests, steps_hand_a_tensor_on_without_a_copy);

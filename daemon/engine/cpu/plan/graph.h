@@ -60,6 +60,7 @@ struct cpu_node {
 
     cpu_kernel *kernel;
     const void *parameters;
+    uint64_t recipe; /* Of a constant kernel: a hash of all that its parameters say. */
     size_t tasks;
     uint64_t cost;
     size_t scratch_bytes;
@@ -119,6 +120,7 @@ struct op_context {
     const op_row *row;
     size_t result_count;
     uint64_t key;        /* Of the last storage that it made. */
+    bool has_allocated;  /* So its steps' parameters may point to more. */
     filled_slot *filled; /* In graph->tensors, for its arguments. */
     error_info *error;
     jmp_buf escape;

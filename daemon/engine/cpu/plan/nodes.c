@@ -24,6 +24,7 @@ uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
 }
 
 void *op_allocate(op_context *op, size_t count, size_t size) {
+    op->has_allocated = true;
     return arena_allocate(op->graph->kept, count, size);
 }
 
@@ -199,6 +200,9 @@ void op_add_step(op_context *op, const op_step *step) {
     node->scratch_bytes = step->scratch_bytes;
     node->updates_input = step->updates_input;
     op_add_node(op, node);
+    if (node->is_constant)
+        node->recipe =
+            hash_bytes(op->has_allocated ? op->key : 0, step->parameters, step->parameter_bytes);
 }
 
 cpu_node *op_add_map(op_context *op, map_kernel *map, const cpu_tensor *in, const cpu_tensor *out) {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "daemon/engine/cpu/kernels/platform.h"
-#include "daemon/engine/cpu/program.h"
+#include "daemon/engine/cpu/run/flexible.h"
 #include "daemon/os/files.h"
 #include "daemon/os/memory.h"
 
@@ -25,6 +25,7 @@ struct engine_program {
     const variant *source;
     cpu_program *program;
     function_match *matches;
+    flexible_program *shared; /* For a fit. */
 };
 
 static bool open_engine(const engine_options *options, engine_info *info, error_info *error) {
@@ -82,8 +83,29 @@ static void unload(engine_program *loaded) {
     for (size_t i = 0; i < loaded->source->function_count; i++)
         free(loaded->matches[i].tensors);
     free(loaded->matches);
-    cpu_program_free(loaded->program);
+    if (loaded->shared)
+        flexible_unfit(loaded->shared, loaded->program);
+    else
+        cpu_program_free(loaded->program);
     free(loaded);
+}
+
+/* Takes over the program that has been loaded. */
+static bool match_functions(engine_program made, engine_program **out, error_info *error) {
+    const variant *source = made.source;
+    made.matches = allocate_array(source->function_count, sizeof *made.matches);
+    engine_program *loaded = copy_bytes(&made, sizeof made);
+    for (size_t i = 0; i < source->function_count; i++) {
+        if (!match_function(made.program, &source->functions[i], &made.matches[i])) {
+            unload(loaded);
+            return FAIL(error, CODE_IO,
+                        "%s/" VARIANT_PROGRAM_FOLDER
+                        " does not match its description; run `aneb cache verify`",
+                        source->folder);
+        }
+    }
+    *out = loaded;
+    return true;
 }
 
 static bool load(const variant *source, bool just_compiled, engine_program **out,
@@ -91,22 +113,30 @@ static bool load(const variant *source, bool just_compiled, engine_program **out
     (void)just_compiled;
     path_buffer folder;
     path_buffer prepared;
-    cpu_program *program;
-    if (!cpu_program_load(path_join(folder, source->folder, VARIANT_PROGRAM_FOLDER),
-                          path_join(prepared, source->folder, PREPARED_FILE), &program, error))
-        return false;
-    engine_program *loaded = allocate(sizeof *loaded);
-    *loaded = (engine_program){source, program,
-                               allocate_array(source->function_count, sizeof *loaded->matches)};
-    for (size_t i = 0; i < source->function_count; i++) {
-        if (!match_function(program, &source->functions[i], &loaded->matches[i])) {
-            unload(loaded);
-            return FAIL(error, CODE_IO,
-                        "%s does not match its description; run `aneb cache verify`", folder);
+    engine_program made = {source};
+    return cpu_program_load(path_join(folder, source->folder, VARIANT_PROGRAM_FOLDER),
+                            path_join(prepared, source->folder, PREPARED_FILE), &made.program,
+                            error) &&
+           match_functions(made, out, error);
+}
+
+static void set_output_shapes(variant *fit, const cpu_function *function) {
+    const cpu_port *outputs = function->ports + function->input_count;
+    for (size_t i = 0; i < fit->functions->tensor_count; i++) {
+        const variant_tensor *tensor = &fit->functions->tensors[i];
+        for (size_t j = 0; tensor->is_output && j < function->output_count; j++) {
+            if (strcmp(outputs[j].name, tensor->symbol) == 0)
+                variant_set_shape(fit, tensor->port, outputs[j].layout.shape);
         }
     }
-    *out = loaded;
-    return true;
+}
+
+static bool load_fit(variant *fit, engine_program **out, error_info *error) {
+    engine_program made = {fit};
+    if (!flexible_fit(fit, &made.shared, &made.program, error))
+        return false;
+    set_output_shapes(fit, cpu_program_function(made.program, 0));
+    return match_functions(made, out, error);
 }
 
 static uint64_t resident_bytes(const engine_program *loaded) {
@@ -163,7 +193,9 @@ const engine cpu_engine = {
     .open = open_engine,
     .compile = compile,
     .load = load,
+    .load_fit = load_fit,
     .resident_bytes = resident_bytes,
+    .shared_bytes = flexible_bytes,
     .tensor = describe_tensor,
     .bind = bind_function,
     .eval = eval,

@@ -3,6 +3,7 @@
 
 #include "daemon/engine/cpu/run/loaded.h"
 #include "daemon/engine/cpu/run/pool.h"
+#include "daemon/engine/cpu/run/store.h"
 
 enum {
     WORK_BETWEEN_QUESTIONS = 50000 /* In rough nanoseconds. */
@@ -40,7 +41,8 @@ static void point_into(cpu_binding *binding, char *workspace) {
 static void *fixed_address(const cpu_program *program, loaded_operand operand,
                            void *const *buffers) {
     if (operand.kind == OPERAND_CONSTANT)
-        return program->constants.base + operand.place;
+        return program->stored ? program->stored[operand.place]->block.base
+                               : program->constants.base + operand.place;
     return operand.kind == OPERAND_PORT ? buffers[operand.place] : NULL;
 }
 
@@ -74,7 +76,7 @@ void cpu_unbind(cpu_binding *binding) {
 }
 
 static bool begin(cpu_binding *binding, error_info *error) {
-    if (!workspace_take(&binding->program->workspaces, &binding->workspace, error))
+    if (!workspace_take(binding->program->workspaces, &binding->workspace, error))
         return false;
     if (binding->addressed != binding->workspace.base)
         point_into(binding, binding->workspace.base);
@@ -84,7 +86,7 @@ static bool begin(cpu_binding *binding, error_info *error) {
 }
 
 void cpu_abandon(cpu_binding *binding) {
-    workspace_return(&binding->program->workspaces, &binding->workspace);
+    workspace_return(binding->program->workspaces, &binding->workspace);
 }
 
 static bool is_taken(const loaded_step *jump, const kernel_call *call) {

@@ -26,13 +26,6 @@ const cpu_limits cpu_default_limits = {
     .loop_turns = 100000000,
 };
 
-/* A program on its way. */
-typedef struct {
-    cpu_program *program;
-    cpu_graph *graphs;
-    constant_table constants;
-} program_draft;
-
 bool cpu_start(error_info *error) {
     return gemm_start(error);
 }
@@ -130,8 +123,8 @@ static bool plan_function(cpu_program *program, cpu_graph *graph, const cpu_limi
                 graph->function->name);
 }
 
-static bool draft_program(mil_program *source, const cpu_limits *limits, program_draft *draft,
-                          error_info *error) {
+bool draft_plan(mil_program *source, const cpu_limits *limits, program_draft *draft,
+                error_info *error) {
     cpu_program *program = draft->program = allocate(sizeof *program);
     program->loop_turns = limits->loop_turns;
     program->threads = limits->is_one_thread ? 1 : platform_threads();
@@ -143,23 +136,35 @@ static bool draft_program(mil_program *source, const cpu_limits *limits, program
         if (!plan_function(program, &draft->graphs[i], limits, error))
             return false;
     }
-    draft->constants = constants_place(draft->graphs, source->function_count);
-    uint64_t bytes = draft->constants.bytes + program->temporary_bytes + program->scratch_bytes;
+    return true;
+}
+
+bool draft_check_size(const program_draft *draft, uint64_t constant_bytes, const cpu_limits *limits,
+                      error_info *error) {
+    uint64_t bytes =
+        constant_bytes + draft->program->temporary_bytes + draft->program->scratch_bytes;
     return bytes <= limits->bytes ||
            FAIL(error, CODE_REFUSED,
                 "the program needs %llu MiB on the CPU, past the limit of %llu",
                 (unsigned long long)(bytes >> 20), (unsigned long long)(limits->bytes >> 20));
 }
 
-static void free_draft(program_draft *draft, size_t graph_count) {
+static bool draft_program(mil_program *source, const cpu_limits *limits, program_draft *draft,
+                          constant_table *constants, error_info *error) {
+    if (!draft_plan(source, limits, draft, error))
+        return false;
+    *constants = constants_place(draft->graphs, source->function_count);
+    return draft_check_size(draft, constants->bytes, limits, error);
+}
+
+void draft_free(program_draft *draft, size_t graph_count) {
     for (size_t i = 0; i < graph_count; i++)
         graph_free(&draft->graphs[i]);
     free(draft->graphs);
-    free(draft->constants.entries);
     cpu_program_free(draft->program);
 }
 
-static bool finish_program(const program_draft *draft, error_info *error) {
+size_t draft_keep(const program_draft *draft) {
     cpu_program *program = draft->program;
     program->functions =
         arena_allocate(&program->arena, program->function_count, sizeof *program->functions);
@@ -170,30 +175,32 @@ static bool finish_program(const program_draft *draft, error_info *error) {
     }
     if (threads > 1)
         pool_start();
-    return workspaces_create(&program->workspaces,
-                             program->temporary_bytes + threads * program->scratch_bytes, error);
+    return program->temporary_bytes + threads * program->scratch_bytes;
 }
 
-static bool load_constants(const program_draft *draft, const char *prepared, uint64_t budget,
-                           error_info *error) {
-    memory_block *block = &draft->program->constants;
+static bool load_constants(const constant_table *constants, const char *prepared, uint64_t budget,
+                           memory_block *block, error_info *error) {
     if (prepared)
-        return constants_map(&draft->constants, prepared, block, error);
-    return block_allocate(block, draft->constants.bytes, error) &&
-           constants_fill(&draft->constants, block->base, budget, error);
+        return constants_map(constants, prepared, block, error);
+    return block_allocate(block, constants->bytes, error) &&
+           constants_fill(constants, block->base, budget, error);
 }
 
 static bool create(mil_program *source, const cpu_limits *limits, const char *prepared,
                    cpu_program **out, error_info *error) {
     program_draft draft = {0};
-    bool is_created = draft_program(source, limits, &draft, error) &&
-                      load_constants(&draft, prepared, limits->work, error) &&
-                      finish_program(&draft, error);
+    constant_table constants = {0};
+    bool is_created =
+        draft_program(source, limits, &draft, &constants, error) &&
+        load_constants(&constants, prepared, limits->work, &draft.program->constants, error) &&
+        workspaces_create(&draft.program->own_workspaces, draft_keep(&draft), error);
     if (is_created) {
+        draft.program->workspaces = &draft.program->own_workspaces;
         *out = draft.program;
         draft.program = NULL;
     }
-    free_draft(&draft, source->function_count);
+    free(constants.entries);
+    draft_free(&draft, source->function_count);
     return is_created;
 }
 
@@ -202,7 +209,7 @@ bool cpu_program_create(mil_program *source, const cpu_limits *limits, cpu_progr
     return create(source, limits, NULL, out, error);
 }
 
-static bool read_program(const char *folder, mil_program **out, error_info *error) {
+bool source_read_folder(const char *folder, mil_program **out, error_info *error) {
     path_buffer path;
     return mil_parse_file(path_join(path, folder, "model.mil"), 0, out, error) &&
            mil_weights_map(*out, folder, error);
@@ -211,7 +218,7 @@ static bool read_program(const char *folder, mil_program **out, error_info *erro
 bool cpu_program_load(const char *folder, const char *prepared, cpu_program **out,
                       error_info *error) {
     mil_program *source = NULL;
-    bool is_loaded = read_program(folder, &source, error) &&
+    bool is_loaded = source_read_folder(folder, &source, error) &&
                      create(source, &cpu_default_limits, prepared, out, error);
     mil_program_free(source);
     return is_loaded;
@@ -219,12 +226,14 @@ bool cpu_program_load(const char *folder, const char *prepared, cpu_program **ou
 
 bool cpu_program_prepare(const char *folder, const char *prepared, error_info *error) {
     mil_program *source = NULL;
-    bool is_prepared = read_program(folder, &source, error);
+    bool is_prepared = source_read_folder(folder, &source, error);
     if (is_prepared) {
         program_draft draft = {0};
-        is_prepared = draft_program(source, &cpu_default_limits, &draft, error) &&
-                      constants_write(&draft.constants, prepared, cpu_default_limits.work, error);
-        free_draft(&draft, source->function_count);
+        constant_table constants = {0};
+        is_prepared = draft_program(source, &cpu_default_limits, &draft, &constants, error) &&
+                      constants_write(&constants, prepared, cpu_default_limits.work, error);
+        free(constants.entries);
+        draft_free(&draft, source->function_count);
     }
     mil_program_free(source);
     return is_prepared;
@@ -234,13 +243,13 @@ void cpu_program_free(cpu_program *program) {
     if (!program)
         return;
     block_free(&program->constants);
-    workspaces_free(&program->workspaces);
+    workspaces_free(&program->own_workspaces);
     arena_free(&program->arena);
     free(program);
 }
 
 uint64_t cpu_program_bytes(const cpu_program *program) {
-    return program->constants.bytes + program->workspaces.usual.bytes;
+    return program->constants.bytes + program->workspaces->usual.bytes;
 }
 
 const cpu_function *cpu_program_function(const cpu_program *program, size_t index) {

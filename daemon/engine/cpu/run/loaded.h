@@ -47,7 +47,36 @@ struct cpu_program {
     uint64_t loop_turns;
     size_t threads;
     memory_block constants;
-    workspace_pool workspaces; /* Each holds temporaries, then each thread's scratch. */
+    workspace_pool own_workspaces;
+    workspace_pool *workspaces; /* Each holds temporaries, then each thread's scratch. */
     size_t temporary_bytes;
     size_t scratch_bytes;
+
+    /* A fit has neither constants nor workspaces of its own. A constant's place is an index here.
+     */
+    size_t stored_count;
+    struct stored_constant **stored;
 };
+
+/* load.c. A program on its way. */
+typedef struct {
+    cpu_program *program;
+    cpu_graph *graphs; /* One for each function. */
+} program_draft;
+
+/* Plans and schedules each function. Free the draft even after a failure. */
+bool draft_plan(mil_program *source, const cpu_limits *limits, program_draft *draft,
+                error_info *error);
+
+/* Fails if the program would take too much memory with these constants. */
+bool draft_check_size(const program_draft *draft, uint64_t constant_bytes, const cpu_limits *limits,
+                      error_info *error);
+
+/* Keeps the steps, once each constant has its place, and returns the size of a workspace. */
+size_t draft_keep(const program_draft *draft);
+
+/* Also frees its program, unless that has been set to NULL. */
+void draft_free(program_draft *draft, size_t graph_count);
+
+/* Parses model.mil in the folder, and maps its weights. Free *out even after a failure. */
+bool source_read_folder(const char *folder, mil_program **out, error_info *error);

@@ -53,13 +53,15 @@ static void multiply_panels(const kernel_call *call) {
 /* vectors * transpose(weights) */
 static const cpu_tensor *multiply(op_context *op, const cpu_tensor *vectors,
                                   const cpu_tensor *weights) {
-    thin_product p = {vectors->shape.dims[0], vectors->shape.dims[1], weights->shape.dims[0]};
+    /* The packing is told nothing of the vectors, so that all shapes of a program share it. */
+    thin_product p = {0, vectors->shape.dims[1], weights->shape.dims[0]};
     p.panel_halves = round_up(p.depth, PANEL_RUN) * PANEL_COLUMNS;
     size_t count = divide_up(p.columns, PANEL_COLUMNS);
     const cpu_tensor *panels =
         op_tensor(op, MIL_INT32, &(cpu_shape){2, {count, p.panel_halves / 2}});
     op_add_step(op, &(op_step){pack_panels, PARAMETERS(p), .inputs = {weights}, .outputs = {panels},
                                .tasks = count});
+    p.vectors = vectors->shape.dims[0];
     const cpu_tensor *out = op_tensor(op, MIL_FP32, &(cpu_shape){2, {p.vectors, p.columns}});
     op_add_step(
         op, &(op_step){multiply_panels, PARAMETERS(p), .inputs = {vectors, panels},

@@ -1,0 +1,69 @@
+#include "daemon/broker/loading/family.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/os/memory.h"
+
+/* Packing and unpacking is protobuf-c's deep copy. */
+static void *copy_message(const ProtobufCMessage *message) {
+    uint8_t *bytes = allocate(protobuf_c_message_get_packed_size(message) + 1);
+    size_t size = protobuf_c_message_pack(message, bytes);
+    void *copy = require_memory(protobuf_c_message_unpack(message->descriptor, NULL, size, bytes));
+    free(bytes);
+    return copy;
+}
+
+static void free_family(model_family *shared) {
+    family *models = (family *)shared;
+    for (size_t i = 0; i < FAMILY_FITS && models->fits[i]; i++)
+        placement_release(models->fits[i]);
+    for (sighting *seen = models->sightings; seen < models->sightings + FAMILY_SIGHTINGS; seen++) {
+        if (seen->promoted)
+            placement_release(seen->promoted);
+        free(seen->refusal);
+    }
+    placement_release(models->base);
+    aneb__signature__free_unpacked(models->signature, NULL);
+    aneb__load__free_unpacked(models->request, NULL);
+    free(models->fallback);
+    free(models);
+}
+
+family *family_create(const load *result, const Aneb__Signature *signature,
+                      const Aneb__Load *request) {
+    Aneb__Load kept = *request;
+    kept.source = NULL;
+    kept.flexible = false;
+    kept.base.n_unknown_fields = 0;
+    family *models = allocate(sizeof *models);
+    models->shared = (model_family){1, free_family};
+    models->base = placement_retain(result->placement);
+    models->signature = copy_message(&signature->base);
+    models->request = copy_message(&kept.base);
+    models->fallback = copy_string(result->fallback.message);
+    return models;
+}
+
+void family_remember(family *models, placement *fit) {
+    size_t place = 0;
+    while (place < FAMILY_FITS - 1 && models->fits[place] != fit)
+        place++;
+    placement *dropped = models->fits[place];
+    memmove(models->fits + 1, models->fits, place * sizeof *models->fits);
+    models->fits[0] = placement_retain(fit);
+    if (dropped)
+        placement_release(dropped);
+}
+
+load_order family_order(const family *models, session *client, const selection *choice) {
+    return (load_order){
+        .client = client,
+        .program_id = models->base->program_id,
+        .name = models->base->name,
+        .choice = *choice,
+        .device = models->request->device,
+        .waits_for_split = models->request->wait_for_split,
+        .rechecks = models->request->recheck,
+    };
+}

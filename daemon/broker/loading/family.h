@@ -1,0 +1,43 @@
+/* What a flexible load leaves behind: how to load the same function at any shapes, and the shapes
+ * that it was last asked for. */
+#pragma once
+
+#include "daemon/broker/loading/load.h"
+#include "daemon/broker/objects/model.h"
+
+enum {
+    FAMILY_FITS = 8, /* That stay planned while no model has them. */
+    FAMILY_SIGHTINGS = 64
+};
+
+/* One set of shapes that may earn the ANE. */
+typedef struct {
+    uint64_t key;
+    unsigned count;
+    uint64_t last_turn;
+    bool is_promoting;
+    placement *promoted;
+    size_t function; /* Of `promoted`. */
+    char *refusal;   /* Why it stays on the CPU, or NULL. */
+} sighting;
+
+typedef struct {
+    model_family shared; /* First, so that a model's pointer to it is one to this. */
+    placement *base;
+    Aneb__Signature *signature;
+    Aneb__Load *request; /* Without its source, and no longer flexible. */
+    char *fallback;      /* Why there is no ANE, or "". */
+
+    placement *fits[FAMILY_FITS]; /* The latest first. */
+    sighting sightings[FAMILY_SIGHTINGS];
+    uint64_t turns;
+} family;
+
+family *family_create(const load *result, const Aneb__Signature *signature,
+                      const Aneb__Load *request);
+
+/* Keeps the fit loaded for a while. */
+void family_remember(family *models, placement *fit);
+
+/* An ordinary load of the family's function. It lacks only `done` and `context`. */
+load_order family_order(const family *models, session *client, const selection *choice);

@@ -1,0 +1,183 @@
+#include "daemon/broker/loading/reshape.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/broker/clients/app.h"
+#include "daemon/broker/loading/promotion.h"
+#include "daemon/broker/workers/questions.h"
+#include "daemon/os/memory.h"
+
+#define AWAITS_PROMOTION "these shapes move to the ANE if they keep coming"
+
+typedef struct {
+    call *asked;
+    family *models;
+    selection choice;
+    placement *fit;
+    char *fallback; /* Why it is not on the ANE, or NULL. */
+    bool is_provisional;
+} reshaping;
+
+/* `subject` may be NULL if `error` is not. */
+static void finish(reshaping *job, placement *subject, size_t function, bool compiled,
+                   const error_info *error) {
+    job->asked->session->app->loads--;
+    error_info over_quota;
+    if (!error && !quota_take(&job->asked->session->account, QUOTA_MODELS, 1, &over_quota))
+        error = &over_quota;
+    Aneb__Model facts = ANEB__MODEL__INIT;
+    facts.cached = !compiled;
+    facts.provisional = job->is_provisional;
+    facts.fallback_reason = job->fallback ? job->fallback : "";
+    if (error)
+        call_finish(job->asked, error);
+    else
+        model_create_and_reply(job->asked, subject, function, &job->models->shared, &facts);
+    if (job->fit)
+        placement_release(job->fit);
+    model_family_release(&job->models->shared);
+    selection_free(&job->choice);
+    free(job->fallback);
+    free(job);
+}
+
+static void on_loaded(void *context, const load *result, const error_info *error) {
+    reshaping *job = context;
+    free(job->fallback);
+    job->fallback = copy_string(result->fallback.message);
+    job->is_provisional = false;
+    finish(job, result->placement, result->function, result->compiled, error);
+}
+
+static void load_at_shapes(reshaping *job) {
+    load_order order = family_order(job->models, job->asked->session, &job->choice);
+    order.done = on_loaded;
+    order.context = job;
+    load_start(&order);
+}
+
+/* The importer names a fault's place in the user's own file, and takes more forms of some ops. */
+static bool is_for_importer(const error_info *error) {
+    return error->code == CODE_INVALID_MODEL || error->code == CODE_REFUSED;
+}
+
+static void on_fitted(void *context, const Aneb__Loaded *loaded, const error_info *error) {
+    reshaping *job = context;
+    if (error && is_for_importer(error)) {
+        load_at_shapes(job);
+        return;
+    }
+    if (!error) {
+        placement_set_tensors(job->fit, loaded);
+        family_remember(job->models, job->fit);
+    }
+    finish(job, job->fit, 0, false, error);
+}
+
+static bool is_listed(const Aneb__ShapeRange *range, const uint64_t *shape) {
+    for (size_t i = 0; i < range->n_listed; i++) {
+        if (memcmp(range->listed[i]->shape, shape, range->n_low * sizeof *shape) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_range(const Aneb__ShapeRange *range, const uint64_t *shape, size_t rank) {
+    if (rank != range->n_low)
+        return false;
+    for (size_t axis = 0; axis < rank; axis++) {
+        if (shape[axis] < range->low[axis] || shape[axis] > range->high[axis])
+            return false;
+    }
+    return range->n_listed == 0 || is_listed(range, shape);
+}
+
+static Aneb__Shape shape_for(const Aneb__Reshape *request, const Aneb__Port *port) {
+    for (size_t i = 0; i < request->n_shapes; i++) {
+        if (strcmp(request->shapes[i]->name, port->name) == 0)
+            return *request->shapes[i];
+    }
+    return (Aneb__Shape){.n_shape = port->n_shape, .shape = port->shape};
+}
+
+/* Finds each input's shape. False if one is out of range, for which the importer has the words. */
+static bool choose_shapes(const Aneb__VariantFunction *function, const Aneb__Reshape *request,
+                          const uint64_t **shapes, bool *is_enumerated) {
+    *is_enumerated = true;
+    for (size_t i = 0; i < function->n_ports && function->ports[i]->range; i++) {
+        const Aneb__VariantPort *input = function->ports[i];
+        Aneb__Shape shape = shape_for(request, input->port);
+        if (!is_in_range(input->range, shape.shape, shape.n_shape))
+            return false;
+        shapes[i] = shape.shape;
+        *is_enumerated &= !input->port->flexible || input->range->n_listed > 0;
+    }
+    return true;
+}
+
+static bool may_use_ane(const family *models) {
+    return models->request->device != ANEB__DEVICE__DEVICE_CPU && !models->fallback[0];
+}
+
+static void fit_or_promote(reshaping *job, const uint64_t *const *shapes) {
+    family *models = job->models;
+    session *client = job->asked->session;
+    char key[CACHE_KEY_SIZE];
+    selection_key(models->base->program_id, &job->choice, NULL, key);
+    const char *fallback = models->fallback;
+    if (may_use_ane(models)) {
+        const sighting *seen = promotion_note(models, client, &job->choice, key);
+        if (seen->promoted) {
+            finish(job, seen->promoted, seen->function, false, NULL);
+            return;
+        }
+        job->is_provisional = !seen->refusal;
+        fallback = seen->refusal ? seen->refusal : AWAITS_PROMOTION;
+    }
+    job->fallback = copy_string(fallback);
+    job->fit = placement_fit(models->base, key, shapes);
+    device_warm(job->fit->device, job->fit->id, client, on_fitted, job);
+}
+
+static void start(reshaping *job) {
+    const family *models = job->models;
+    const Aneb__VariantDescription *description = models->base->source.description;
+    const Aneb__VariantFunction *function = description->functions[0];
+    const uint64_t **shapes = allocate_array(function->n_ports, sizeof *shapes);
+    bool is_enumerated;
+    if (!choose_shapes(function, job->asked->request->reshape, shapes, &is_enumerated) ||
+        description->cpu_refusal[0] || models->request->device == ANEB__DEVICE__DEVICE_ANE ||
+        (is_enumerated && may_use_ane(models)))
+        load_at_shapes(job);
+    else
+        fit_or_promote(job, shapes);
+    free(shapes);
+}
+
+bool handle_reshape(call *asked, error_info *error) {
+    const Aneb__Reshape *request = asked->request->reshape;
+    const model *loaded = session_find(asked->session, request->model, &model_handle, error);
+    if (!loaded)
+        return false;
+    if (!loaded->family)
+        return FAIL(error, CODE_INVALID_ARGUMENT,
+                    "the model's shapes are fixed; only one with a flexible input, loaded as "
+                    "flexible, can be reshaped");
+    if (asked->session->account.used[QUOTA_MODELS] >= (uint64_t)settings.max_models)
+        return quota_take(&asked->session->account, QUOTA_MODELS, 1, error);
+    if (asked->session->app->loads >= (size_t)settings.max_loads)
+        return quota_refuse(&settings.max_loads, "loads under way for an app", error);
+    reshaping job = {.asked = asked, .models = (family *)loaded->family};
+    Aneb__Load at_shapes = *job.models->request;
+    at_shapes.n_shapes = request->n_shapes;
+    at_shapes.shapes = request->shapes;
+    if (!selection_make(job.models->signature, &at_shapes, &job.choice, error)) {
+        selection_free(&job.choice);
+        return false;
+    }
+    job.models->shared.references++;
+    asked->session->app->loads++;
+    start(copy_bytes(&job, sizeof job));
+    return true;
+}

@@ -1,0 +1,117 @@
+#include "daemon/engine/cpu/run/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/mil/mapping.h"
+#include "daemon/os/memory.h"
+
+enum {
+    RELEASED_AFTER_BYTES = 4 << 20
+};
+
+static uint64_t hash_view(uint64_t hash, const cpu_view *view) {
+    if (!view)
+        return hash_number(hash, 0);
+    hash = hash_bytes(hash, view->shape.dims, view->shape.rank * sizeof *view->shape.dims);
+    hash = hash_bytes(hash, view->strides, view->shape.rank * sizeof *view->strides);
+    return hash_number(hash, (uint64_t)view->offset);
+}
+
+static uint64_t hash_node(const cpu_node *node) {
+    uint64_t hash = node->kind == NODE_MAP ? hash_bytes(0, &node->map, sizeof node->map)
+                                           : hash_bytes(0, &node->kernel, sizeof node->kernel);
+    hash = hash_number(hash, node->recipe);
+    for (size_t i = 0; i < node->input_count + node->output_count; i++) {
+        const cpu_storage *storage = node->inputs[i];
+        if (storage)
+            hash = hash_number(hash_number(hash, i), storage->count);
+        if (storage && storage->count && i < node->input_count)
+            hash = hash_number(hash, storage->key);
+    }
+    for (size_t i = 0; node->kind == NODE_MAP && i < node->input_count; i++)
+        hash = hash_view(hash, node->views[i]);
+    return hash;
+}
+
+/* The planner's key for packed weights takes in all of their op, with the shape of its other input.
+ * These take in only the steps that make them, and hold within one process. */
+static void renew_keys(const cpu_graph *graph) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const cpu_node *node = graph->nodes[i];
+        uint64_t hash = node->is_constant ? hash_node(node) : 0;
+        for (size_t j = 0; node->is_constant && j < node->output_count; j++) {
+            if (node->outputs[j])
+                node->outputs[j]->key = hash_number(hash, j);
+        }
+    }
+}
+
+static uint64_t key_of(const cpu_storage *constant) {
+    return hash_number(constant->key, constant->count);
+}
+
+static stored_constant *compute(constant_store *store, cpu_graph *graph, cpu_storage *constant,
+                                error_info *error) {
+    size_t bytes = constant->count * sizeof(cpu_word);
+    uint64_t budget = cpu_default_limits.work;
+    stored_constant made = {key_of(constant)};
+    if (!graph_fold(graph, constant, &budget, error) || !block_allocate(&made.block, bytes, error))
+        return NULL;
+    memcpy(made.block.base, constant->words, bytes);
+    if (--constant->pending_reads == 0)
+        storage_release(constant);
+    stored_constant *stored = copy_bytes(&made, sizeof made);
+    table_put(&store->constants, made.key, stored);
+    store->bytes += made.block.bytes;
+    return stored;
+}
+
+/* Weights that have been prepared would otherwise count twice in the worker's memory. */
+static void release_weights(const mil_program *source) {
+    for (const mil_mapping *each = source->mappings; each; each = each->previous)
+        mil_mapping_release(each);
+}
+
+bool store_supply(constant_store *store, const program_draft *draft, error_info *error) {
+    cpu_graph *graph = draft->graphs;
+    cpu_program *program = draft->program;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < graph->constant_count; i++)
+        bytes += graph->constants[i]->count * sizeof(cpu_word);
+    if (!draft_check_size(draft, bytes, &cpu_default_limits, error))
+        return false;
+    renew_keys(graph);
+    program->stored =
+        arena_allocate(&program->arena, graph->constant_count, sizeof *program->stored);
+    uint64_t released_at = store->bytes;
+    /* They were listed from the last step back. */
+    for (size_t i = graph->constant_count; i-- > 0;) {
+        cpu_storage *constant = graph->constants[i];
+        stored_constant *stored = table_find(&store->constants, key_of(constant));
+        stored = stored ? stored : compute(store, graph, constant, error);
+        if (!stored)
+            return false;
+        stored->references++;
+        constant->place = program->stored_count;
+        program->stored[program->stored_count++] = stored;
+        if (store->bytes - released_at >= RELEASED_AFTER_BYTES) {
+            release_weights(graph->program);
+            released_at = store->bytes;
+        }
+    }
+    return true;
+}
+
+void store_take_back(constant_store *store, cpu_program *program) {
+    for (size_t i = 0; i < program->stored_count; i++) {
+        stored_constant *stored = program->stored[i];
+        if (--stored->references > 0)
+            continue;
+        table_remove(&store->constants, stored->key);
+        store->bytes -= stored->block.bytes;
+        block_free(&stored->block);
+        free(stored);
+    }
+    program->stored_count = 0;
+}
