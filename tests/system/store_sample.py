@@ -5,6 +5,7 @@ Run it when the format gets a new number, and never for a format that has been r
 
 import shutil
 import sqlite3
+import subprocess
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -29,6 +30,7 @@ def main():
         sample = STORED / f"format-{version}"
         shutil.rmtree(sample, ignore_errors=True)
         shutil.copytree(daemon.cache, sample, ignore=LEFT_OUT)
+        subprocess.run(["chmod", "-R", "a+rX", sample], check=True)  # A cache is private.
 
 
 if __name__ == "__main__":
