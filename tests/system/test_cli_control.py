@@ -30,7 +30,7 @@ def test_the_listed_total_counts_shared_weights_once(daemon, home):
     for width in (32, 64):
         daemon.aneb("compile", save(mixer(weights, width), home / str(width)))
     listing = daemon.aneb_json("cache", "ls")
-    shared = len(mixer(weights)["weights/w.bin"])
+    shared = -(-len(mixer(weights)["weights/w.bin"]) // 4096) * 4096  # In blocks of the disk.
     assert listing["bytes"] == sum(program["bytes"] for program in listing["programs"]) - shared
     total = daemon.aneb("cache", "ls").stdout.splitlines()[-1].rstrip(".")
     assert f"Cache: {total} of" in daemon.aneb("status").stdout
