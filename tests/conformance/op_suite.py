@@ -207,7 +207,8 @@ class CoreML:
         if options["dtype"] == "fp32" and holds_halves(mlmodel):
             self.case.is_mixed = True
             options.update({name: max(options[name], MIXED_TOLERANCE) for name in ("atol", "rtol")})
-        for self.engine in self.engines:
+        for engine in self.engines:
+            self.engine = engine
             result = testing_utils.compare_backend(mlmodel, **options)
         return result
 

@@ -175,7 +175,7 @@ def test_the_verdict_comes_first_and_then_causes_by_their_share(unstarted, home)
     )
     assert re.search(
         r"model.mil:3:\d+: warning: linear: .* \[fp32\]\n  cost: 25% .*\n  cure: .*\n"
-        r".*model.mil:5:\d+: warning: tan: .* \[op\]\n  cure: .*\n  also: line 6, 9\n",
+        r".*model.mil:5:\d+: note: tan: .* \[op\]\n  cure: .*\n  also: line 6, 9\n",
         shown,
     )
     report = unstarted.aneb_json("check", model)
@@ -270,8 +270,13 @@ def test_light_work_at_an_end_needs_no_cure(check):
     graph = Graph()
     x = graph.dense(graph.tan(x=graph.input(graph.normal(64, 128))), 128, 128)
     x = graph.dense(graph.atan(x=x), 128, 128)
-    cures = [(each["rule"], each["cure"][:11]) for each in check(graph.files(x))["findings"]]
-    assert cures == [("rough-op", "write it wi"), ("op", "none needed")]
+    cut, at_start = check(graph.files(x))["findings"]
+    assert (cut["rule"], cut["harmless"], cut["cure"]) == (
+        "rough-op",
+        False,
+        "write it with other ops",
+    )
+    assert at_start["harmless"] and at_start["cure"].startswith("none needed")
 
 
 def test_a_chain_is_cut_by_depth_and_by_weights(unstarted, home):

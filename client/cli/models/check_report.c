@@ -61,7 +61,7 @@ static void print_names(const json_t *counts) {
 }
 
 static void print_finding(const char *file, const json_t *finding, double all_flops) {
-    bool is_note = has_text(finding, "effect", "handled");
+    bool is_note = json_is_true(json_object_get(finding, "harmless"));
     const char *doubt = has_text(finding, "evidence", "disputed") ? ", disputed"
                         : has_text(finding, "evidence", "single") ? ", one report"
                                                                   : "";

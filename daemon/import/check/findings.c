@@ -157,10 +157,14 @@ static int compare_groups(const void *first, const void *second) {
     return one->order < other->order ? -1 : 1;
 }
 
+static bool is_light_work_at_an_end(const finding_group *group) {
+    return gravity_of(group) == 0 && !group->cuts_model && group->flops == 0;
+}
+
 static const char *cure_of(const finding_group *group) {
     if (group->is_handled && group->is_about_ops)
         return "none needed: aneb writes it with other ops";
-    if (gravity_of(group) == 0 && !group->cuts_model && group->flops == 0)
+    if (is_light_work_at_an_end(group))
         return "none needed: it is light work, before or after the ANE's";
     return group->rule->cure;
 }
@@ -172,10 +176,11 @@ static json_t *describe_group(finding_group *group) {
     const target_rule *rule = group->rule;
     json_int_t count = group->seen.count ? (json_int_t)group->seen.count : 1;
     table_clear(&group->seen, NULL);
-    return json_pack("{ss ss ss ss ss ss ss sb so sI so so}", "rule", rule->name, "effect",
+    return json_pack("{ss ss ss ss ss ss ss sb sb so sI so so}", "rule", rule->name, "effect",
                      effect_of(group), "evidence", evidences[rule->evidence], "source",
                      rule->source, "message", rule->message, "cure", cure_of(group), "function",
-                     group->function, "on_cpu", gravity_of(group) == 0, "flops",
+                     group->function, "on_cpu", gravity_of(group) == 0, "harmless",
+                     group->is_handled || is_light_work_at_an_end(group), "flops",
                      findings_figure(group->flops), "count", count, "ops", group->counts, "places",
                      group->places);
 }
@@ -185,11 +190,12 @@ json_t *findings_list(const split_plan *plan) {
     grouping all = {&program->arena};
     for (const split_function *each = plan->functions;
          each < plan->functions + program->function_count; each++) {
-        for (const split_finding *finding = each->findings;
-             finding < each->findings + each->finding_count; finding++)
+        for (size_t i = 0; i < each->finding_count; i++) {
+            const split_finding *finding = &each->findings[i];
             add_finding(
                 group_for(&all, each->ports->function->name, finding->rule, finding->is_handled),
                 finding);
+        }
         for (size_t i = 0; i < each->part_count; i++)
             add_port_costs(&all, each, &each->parts[i]);
     }

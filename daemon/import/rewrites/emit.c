@@ -1,5 +1,6 @@
 #include "daemon/import/rewrites/emit.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "daemon/import/target/target.h"
@@ -183,6 +184,7 @@ void pieces_add(rewriter *pass, piece_list *list, mil_variable *piece) {
 }
 
 mil_variable *emit_concat(rewriter *pass, const piece_list *list, size_t axis) {
+    assert(list->count > 0 && list->pieces);
     if (list->count == 1)
         return list->pieces[0];
     mil_variable *joined =

@@ -298,7 +298,7 @@ bool has_odd_weight_form(const target *chip, const mil_operation *operation) {
     bool is_small =
         !data || (mil_dtype_is_integer(data->type.dtype) && mil_dtype_bits(data->type.dtype) <= 8);
     return operation->outputs[0]->type.dtype != MIL_FP16 || !is_small ||
-           (offset && offset->type.dtype != data->type.dtype) ||
+           (offset && data && offset->type.dtype != data->type.dtype) ||
            (table && table->type.rank > 1 &&
             (int64_t)mil_type_count(&table->type) != size_from_end(table, 2));
 }

@@ -120,7 +120,7 @@ bool variant_write_split(const split_plan *plan, const char *source_folder, cons
     program_list programs = {0};
     if (!describe_split(plan, &programs, &description, error))
         return false;
-    bool has_ane_part = programs.count > 1 || programs.programs[0].on_ane;
+    bool has_ane_part = programs.count > 1 || (programs.count == 1 && programs.programs[0].on_ane);
     for (size_t i = 0; has_ane_part && i < programs.count; i++) {
         const char *path = arena_format(arena, "%s/parts/%zu", folder, i);
         Aneb__VariantDescription inner;
