@@ -156,7 +156,10 @@ static bool add_function(normal_program *normal, mil_function *function, bool is
     if (options->stays_flexible) {
         ++*count;
         ports_note_ranges(program, ports);
-        return rewrite(normal, ports, false, error);
+        if (!rewrite(normal, ports, false, error))
+            return false;
+        tidy_repeated_constants(program, function);
+        return true;
     }
     size_t shape_count = is_chosen ? options->shape_count : 0;
     if (!options->default_shapes_fault &&

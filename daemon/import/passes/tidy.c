@@ -6,6 +6,10 @@
 #include "daemon/import/passes/naming.h"
 #include "daemon/import/passes/rewrite.h"
 
+enum {
+    MOST_COMPARED_ELEMENTS = 16
+};
+
 static void mark(bool *marks, mil_variable *const *variables, size_t count) {
     for (size_t i = 0; i < count; i++)
         marks[variables[i]->index] = true;
@@ -137,4 +141,40 @@ void tidy_function(mil_program *program, const port_list *ports) {
     tidy_dead_code(program, ports->function);
     rewrite_function(program, ports->function, tidy_arguments, NULL, NULL);
     rename_all(program, ports);
+}
+
+/* NULL unless it is small, and written in the text. */
+static const char *constant_text(mil_arena *arena, const mil_value *value) {
+    if (mil_value_string(value))
+        return arena_format(arena, "\"%s", mil_value_string(value));
+    if (value->type.kind != MIL_TENSOR || value->blob_path || value->type.dtype == MIL_STRING ||
+        mil_type_count(&value->type) > MOST_COMPARED_ELEMENTS)
+        return NULL;
+    char type[MIL_TYPE_TEXT_SIZE];
+    const char *text = arena_format(arena, "%s", mil_type_text(&value->type, type));
+    for (size_t i = 0; i < mil_type_bytes(&value->type); i++)
+        text = arena_format(arena, "%s%02x", text, ((const uint8_t *)value->data)[i]);
+    return text;
+}
+
+static bool merge_constant(rewriter *pass, mil_operation *operation, void *context) {
+    name_table *seen = context;
+    bool is_candidate =
+        mil_operation_is(operation, "const") && pass->block == &pass->builder.function->body;
+    const char *text =
+        is_candidate ? constant_text(seen->arena, operation->outputs[0]->value) : NULL;
+    void **first = text ? names_slot(seen, text) : NULL;
+    if (first && *first) {
+        rewrite_replace(pass, operation->outputs[0], *first);
+        return true;
+    }
+    if (first)
+        *first = operation->outputs[0];
+    return rewrite_keep(pass, operation);
+}
+
+void tidy_repeated_constants(mil_program *program, mil_function *function) {
+    mil_arena scratch = {0};
+    rewrite_function(program, function, merge_constant, &(name_table){.arena = &scratch}, NULL);
+    arena_free(&scratch);
 }

@@ -68,7 +68,8 @@ static cpu_chain *keep_chain(mil_arena *kept, const chain_draft *draft, const cp
 }
 
 cpu_node *graph_make_chain(cpu_graph *graph, const cpu_node *last) {
-    chain_draft draft = {0};
+    chain_draft draft; /* Too large to zero for each chain. */
+    draft.input_count = draft.link_count = draft.result_count = 0;
     for (const cpu_node *node = last->first_link; node; node = node->next_link)
         add_link(&draft, node, false);
     add_link(&draft, last, true);

@@ -79,6 +79,16 @@ struct cpu_node {
     size_t loop_end;  /* Of a label: the last step that jumps back to it. */
 };
 
+enum {
+    KNOWN_SIZES_SLOTS = 251
+};
+
+/* A few constant integers, and the hash of the op that made them. */
+typedef struct {
+    uint64_t key;
+    const cpu_tensor *x;
+} known_sizes;
+
 typedef struct {
     const mil_program *program;
     mil_function *function;
@@ -92,6 +102,7 @@ typedef struct {
     cpu_node **nodes;           /* Not listed in a check. */
     size_t node_count;
     cpu_storage *newest_storage;
+    known_sizes sizes[KNOWN_SIZES_SLOTS]; /* By their keys. A newer one takes an older's slot. */
     size_t region;
     uint64_t folding_cost; /* Spent on constants that decide the plan. */
 

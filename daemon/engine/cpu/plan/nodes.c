@@ -15,11 +15,16 @@ uint64_t hash_number(uint64_t hash, uint64_t number) {
 }
 
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
-    for (size_t done = 0; done < size; done += sizeof hash) {
-        uint64_t piece = 0;
-        memcpy(&piece, (const char *)bytes + done, smaller(sizeof piece, size - done));
+    size_t done = 0;
+    for (; done + sizeof hash <= size; done += sizeof hash) {
+        uint64_t piece;
+        memcpy(&piece, (const char *)bytes + done, sizeof piece);
         hash = hash_number(hash, piece);
     }
+    uint64_t rest = 0;
+    for (size_t i = size; i-- > done;)
+        rest = rest << 8 | ((const uint8_t *)bytes)[i];
+    hash = done < size ? hash_number(hash, rest) : hash;
     return hash_number(hash, size);
 }
 

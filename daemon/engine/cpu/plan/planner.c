@@ -96,6 +96,25 @@ static uint64_t hash_operation(op_context *op) {
     return hash;
 }
 
+/* Each layer of a flexible model works out the same sizes again, in more ops than it has others. */
+static void plan_unless_repeated(op_context *op) {
+    const mil_operation *operation = op->operation;
+    uint64_t key = op->key;
+    known_sizes *slot = &op->graph->sizes[key % KNOWN_SIZES_SLOTS];
+    bool may_repeat = op_will_run(op) && operation->output_count == 1 && !operation->block_count &&
+                      operation->outputs[0]->type.kind == MIL_TENSOR &&
+                      !mil_dtype_is_float(operation->outputs[0]->type.dtype);
+    if (may_repeat && slot->x && slot->key == key &&
+        slot->x->dtype == operation->outputs[0]->type.dtype) {
+        op_define(op, operation->outputs[op->result_count++], slot->x);
+        return;
+    }
+    op->row->plan(op);
+    const cpu_tensor *x = may_repeat ? op->graph->tensors[operation->outputs[0]->index] : NULL;
+    if (x && tensor_is_constant(x) && x->count <= CPU_MAX_RANK)
+        *slot = (known_sizes){key, x};
+}
+
 static void plan_operation(op_context *op, size_t unused) {
     (void)unused;
     op->row = op_find_row(op->operation->name);
@@ -103,7 +122,7 @@ static void plan_operation(op_context *op, size_t unused) {
         error_set(op->error, CODE_REFUSED, "the cpu engine has no op `%s`", op->operation->name);
         op_escape(op, OP_UNSUPPORTED);
     }
-    for (size_t i = 0; i < op->operation->argument_count; i++) {
+    for (size_t i = 0; !op->operation->is_checked && i < op->operation->argument_count; i++) {
         const char *name = op->operation->arguments[i].name;
         char names[ERROR_MESSAGE_SIZE];
         if (!mil_find_parameter(op->row->arguments, name, &(mil_parameter){0}))
@@ -112,7 +131,7 @@ static void plan_operation(op_context *op, size_t unused) {
     }
     graph_mark before = {op->graph->arena, op->graph->newest_storage};
     op->key = hash_operation(op);
-    op->row->plan(op);
+    plan_unless_repeated(op);
     if (op->result_count != op->operation->output_count)
         op_invalid(op, "it has %zu results, but %zu are declared", op->result_count,
                    op->operation->output_count);

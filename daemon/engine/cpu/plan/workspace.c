@@ -27,6 +27,8 @@ static size_t class_bytes(size_t size_class) {
 
 static void take_place(workspace *space, cpu_storage *storage) {
     size_t size_class = 0;
+    while (class_bytes(size_class + CLASSES_PER_DOUBLING) < storage->count * sizeof(cpu_word))
+        size_class += CLASSES_PER_DOUBLING;
     while (class_bytes(size_class) < storage->count * sizeof(cpu_word))
         size_class++;
     for (size_t tried = size_class; tried <= size_class + LARGER_CLASSES_TRIED; tried++) {
