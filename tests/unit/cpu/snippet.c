@@ -73,13 +73,12 @@ mil_program *snippet_parse(const snippet *test) {
 }
 
 static void store(mil_dtype dtype, char *data, size_t index, double value) {
-    size_t size = mil_dtype_bits(dtype) / 8;
     if (dtype == MIL_FP16)
         ((uint16_t *)data)[index] = half_from_double(value);
     else if (dtype == MIL_FP32)
         ((float *)data)[index] = (float)value;
     else
-        memcpy(data + index * size, &(int64_t){(int64_t)value}, size); /* Little-endian. */
+        mil_element_set_integer(dtype, data, index, (uint64_t)(int64_t)value);
 }
 
 static snippet_tensor parse_values(const char *text, size_t count, uint64_t *seed) {

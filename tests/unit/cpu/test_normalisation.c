@@ -70,7 +70,30 @@ START_TEST(handles_rows_of_any_length) {
 }
 END_TEST
 
+#define MEAN_SQUARE                                                                                \
+    "fp16[1,1] m = reduce_mean(x = s, axes = int32[1]([-1]), keep_dims = bool(true));"             \
+    "fp16[1,1] e = add(x = m, y = fp16(1e-5));"
+#define TIMES_INVERSE_ROOT "fp16[1,1] r = rsqrt(x = e); fp16[1,4] y = mul(x = x, y = r);"
+
+static const char *const rms_norms[] = {
+    "fp16[1,4] s = pow(x = x, y = fp16(2));" MEAN_SQUARE TIMES_INVERSE_ROOT,
+    "fp16[1,4] s = mul(x = x, y = x);" MEAN_SQUARE TIMES_INVERSE_ROOT,
+    "fp16[1,4] s = square(x = x);" MEAN_SQUARE
+    "fp16[1,1] r = sqrt(x = e); fp16[1,4] y = real_div(x = x, y = r);",
+};
+
+/* The root of the mean square is 26000, since 10 * 10 + 24 * 24 is 26 * 26. */
+START_TEST(rms_norm_does_not_overflow_float16) {
+    snippet_result result =
+        snippet_run(&(snippet){"fp16[1,4] x = 20000 -48000 0 1", rms_norms[_i], "y"});
+    snippet_compare(&result.outputs[0], (const double[]){20 / 26.0, -48 / 26.0, 0, 0}, 4, 2e-3,
+                    rms_norms[_i]);
+    snippet_result_free(&result);
+}
+END_TEST
+
 void add_normalisation_tests(TCase *tests) {
+    ADD_LOOP(tests, rms_norm_does_not_overflow_float16, rms_norms);
     ADD_LOOP(tests, gives_worked_values, cases);
     ADD_LOOP(tests, refuses_bad_arguments, bad_cases);
     ADD_LOOP(tests, handles_rows_of_any_length, lengths);

@@ -2,13 +2,7 @@
 #pragma once
 
 #include "daemon/engine/cpu/kernels/maps.h"
-
-/* A panel of float16 weights holds PANEL_COLUMNS columns: PANEL_RUN of each in turn, then the next
- * PANEL_RUN of each, so that it is read as one stream. Zeros fill up the last run. */
-enum {
-    PANEL_COLUMNS = 4,
-    PANEL_RUN = 8
-};
+#include "daemon/engine/cpu/kernels/panels.h"
 
 /* The loops of vector_rows.c. */
 typedef struct {
@@ -26,10 +20,6 @@ typedef struct {
 
     /* out = (in - mean) / sqrt(variance + epsilon) */
     void (*standardise)(float *out, const float *in, size_t count, float epsilon);
-
-    /* Multiplies dense rows of `depth` floats by a panel: out[row * PANEL_COLUMNS + column]. */
-    void (*multiply_panel)(float *out, const float *in, size_t rows, size_t depth,
-                           const uint16_t *panel);
 } row_kernels;
 
 enum {
@@ -88,6 +78,7 @@ typedef struct {
     map_kernel *const *maps; /* By map_id; NULL where there is only a scalar one. */
     const row_kernels *rows;
     const window_kernels *windows;
+    const panel_kernels *panels;
 } vector_set;
 
 /* The best set that this processor runs. */
@@ -105,4 +96,5 @@ const char *vector_openblas_core(void);
     extern map_kernel *const maps_##set[MAP_COUNT];                                                \
     extern const row_kernels rows_##set;                                                           \
     extern const window_kernels windows_##set;                                                     \
-    static const vector_set set = {maps_##set, &rows_##set, &windows_##set}
+    extern const panel_kernels panels_##set;                                                       \
+    static const vector_set set = {maps_##set, &rows_##set, &windows_##set, &panels_##set}

@@ -1,5 +1,5 @@
 /* The maps that go a vector at a time. */
-#include "daemon/engine/cpu/kernels/lanes_math.h"
+#include "daemon/engine/cpu/kernels/lanes/lanes_math.h"
 #include "daemon/engine/cpu/kernels/vector.h"
 
 typedef lanes lanes_function(lanes a, lanes b, lanes c);

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdbool.h>
 
-#include "daemon/engine/cpu/kernels/lanes.h"
+#include "daemon/engine/cpu/kernels/lanes/lanes.h"
 #include "daemon/engine/cpu/kernels/vector.h"
 
 enum {

@@ -29,6 +29,7 @@ typedef struct cpu_storage {
 
     /* For constants, which are computed only on demand. */
     const mil_value *literal;
+    const struct coded_weights *coding; /* See origins.h. */
     const cpu_word *words;
     bool owns_words;
     size_t pending_reads; /* By nodes yet to be folded. The words are freed when none is left. */

@@ -13,7 +13,7 @@
 
 enum {
     /* Raise it when, within a release, an op comes to derive other words from the same weights. */
-    CONSTANTS_VERSION = 1,
+    CONSTANTS_VERSION = 2,
     ALIGNMENT = 64,
     SECTOR_BYTES = 512
 };

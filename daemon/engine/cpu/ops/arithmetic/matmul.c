@@ -2,10 +2,7 @@
 #include <string.h>
 
 #include "daemon/engine/cpu/ops/arithmetic/matrices.h"
-
-enum {
-    LEAST_TURNED_ASPECT = 8 /* Rows for each column. */
-};
+#include "daemon/engine/cpu/ops/weights/weights.h"
 
 typedef struct {
     matrix_batch a;
@@ -17,12 +14,6 @@ cpu_shape batch_shape(const cpu_tensor *x) {
     cpu_shape shape = x->shape;
     shape.rank -= 2;
     return shape;
-}
-
-const cpu_tensor *op_one_matrix(op_context *op, const cpu_tensor *x, bool transposes) {
-    const size_t *dims = x->shape.dims + x->shape.rank - 2;
-    x = op_reshape(op, x, &(cpu_shape){2, {dims[0], dims[1]}});
-    return transposes ? op_transpose(op, x, (const size_t[]){1, 0}) : x;
 }
 
 /* The BLAS needs one axis adjacent, and the other's stride to clear it. */
@@ -127,11 +118,6 @@ static cpu_shape common_batch(op_context *op, const cpu_tensor *a, const cpu_ten
 
 static void add_products(op_context *op, const cpu_tensor *a, bool transpose_a, const cpu_tensor *b,
                          bool transpose_b, const cpu_tensor *out) {
-    /* The BLAS packs weights faster if they are stored the way that it reads them. */
-    if (transpose_b && b->shape.rank == 2 && tensor_is_constant(b) && !tensor_is_constant(a)) {
-        b = op_transpose(op, b, (const size_t[]){1, 0});
-        transpose_b = false;
-    }
     cpu_shape batch = common_batch(op, a, b);
     product p;
     op_step step = {multiply, PARAMETERS(p), .outputs = {out}};
@@ -148,21 +134,6 @@ static void add_products(op_context *op, const cpu_tensor *a, bool transpose_a, 
         step.cost = out->count * (p.a.columns + 1);
     }
     op_add_step(op, &step);
-}
-
-/* The BLAS packs its first operand more slowly than its second. So where weights come first and
- * meet few columns, as in a 1x1 convolution, it pays to find the product's transpose. Else NULL. */
-static const cpu_tensor *multiply_turned(op_context *op, const cpu_tensor *a, bool transpose_a,
-                                         const cpu_tensor *b, bool transpose_b,
-                                         const cpu_tensor *out) {
-    size_t rows = out->shape.dims[out->shape.rank - 2];
-    size_t columns = out->shape.dims[out->shape.rank - 1];
-    if (!tensor_is_constant(a) || tensor_is_constant(b) || out->count == 0 ||
-        out->count != rows * columns || rows < LEAST_TURNED_ASPECT * columns)
-        return NULL;
-    const cpu_tensor *turned = op_tensor(op, out->dtype, &(cpu_shape){2, {columns, rows}});
-    add_products(op, b, !transpose_b, op_one_matrix(op, a, false), !transpose_a, turned);
-    return op_one_matrix(op, turned, true);
 }
 
 const cpu_tensor *op_matmul(op_context *op, const cpu_tensor *a, bool transpose_a,
@@ -183,12 +154,10 @@ const cpu_tensor *op_matmul(op_context *op, const cpu_tensor *a, bool transpose_
     op_append_dim(op, &shape, (int64_t)first[transpose_a]);
     op_append_dim(op, &shape, (int64_t)second[!transpose_b]);
     const cpu_tensor *out = op_tensor(op, a->dtype, &shape);
-    a = stack_rows(op, a, transpose_a, b);
-    const cpu_tensor *faster = op_thin_matmul(op, a, transpose_a, b, transpose_b);
-    faster = faster ? faster : multiply_turned(op, a, transpose_a, b, transpose_b, out);
+    const cpu_tensor *faster = op_packed_matmul(op, a, transpose_a, b, transpose_b);
     if (faster)
         return op_retype(op, op_reshape(op, faster, &shape), out->dtype);
-    add_products(op, a, transpose_a, b, transpose_b, out);
+    add_products(op, stack_rows(op, a, transpose_a, b), transpose_a, b, transpose_b, out);
     return out;
 }
 

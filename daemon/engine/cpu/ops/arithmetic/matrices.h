@@ -15,18 +15,10 @@ typedef struct {
 /* The axes before the last two. */
 cpu_shape batch_shape(const cpu_tensor *x);
 
-/* A batch of one as a plain matrix, transposed if asked. */
-const cpu_tensor *op_one_matrix(op_context *op, const cpu_tensor *x, bool transposes);
-
 /* Describes x, transposed if asked, with its batch broadcast to `batch`. Returns the tensor to give
  * the step: where x is a transposition or a slice that the BLAS can read in place, its source. */
 const cpu_tensor *op_matrices(op_context *op, const cpu_tensor *x, bool transposes,
                               const cpu_shape *batch, matrix_batch *out);
-
-/* For constant float16 weights that meet only a few vectors, as in decoding: a * b, in any shape.
- * Otherwise NULL. The shapes are known to multiply. */
-const cpu_tensor *op_thin_matmul(op_context *op, const cpu_tensor *a, bool transpose_a,
-                                 const cpu_tensor *b, bool transpose_b);
 
 /* For a matmul whose x is softmax(scale * matmul(q, k) + mask), as older opsets and masked programs
  * spell attention: its result, computed without ever holding all the scores. Otherwise NULL. */

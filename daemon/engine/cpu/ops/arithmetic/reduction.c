@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/engine/cpu/ops/compose.h"
+#include "daemon/engine/cpu/plan/origins.h"
 
 enum {
     /* Words combined by one call of a map. Short rows are taken several at once to fill it. */
@@ -165,7 +166,9 @@ typedef struct {
 
 static void plan_reduce(op_context *op) {
     const reduce_op *how = op_detail(op);
-    const cpu_tensor *x = op_input(op, "x");
+    /* RMSNorm squares activations of tens of thousands, which float16 could not hold. What follows
+     * the mean is one chain, and so keeps float32 as far as the root. */
+    const cpu_tensor *x = op_unrounded_square(op, op_input(op, "x"));
     unsigned axes = op_axes(op, "axes", x->shape.rank);
     bool converts = how->needs_floats && !tensor_is_float(x);
     const cpu_tensor *y = how->compute(op, converts ? op_cast(op, x, MIL_FP32) : x, axes);

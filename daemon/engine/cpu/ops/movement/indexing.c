@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/engine/cpu/ops/compose.h"
+#include "daemon/engine/cpu/ops/weights/weights.h"
 
 typedef struct {
     cpu_shape indexed; /* Each place comes from one index for each of these axes. */
@@ -222,7 +223,10 @@ static void plan_gather(op_context *op) {
     const cpu_tensor *x = op_input(op, "x");
     size_t axis = 0;
     const cpu_tensor *places = places_along(op, x, &axis);
-    op_result(op, gather_batches(op, x, places, axis, batch_rank(op)));
+    cpu_shape shape = gathered_shape(op, x, places, axis, batch_rank(op));
+    const cpu_tensor *rows = axis == 0 ? op_packed_gather(op, x, places) : NULL;
+    op_result(op, rows ? op_reshape(op, rows, &shape)
+                       : gather_batches(op, x, places, axis, batch_rank(op)));
 }
 
 static void plan_gather_along_axis(op_context *op) {

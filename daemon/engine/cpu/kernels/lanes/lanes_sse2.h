@@ -6,6 +6,7 @@
 #include "proto/base/half.h"
 
 typedef float lanes __attribute__((vector_size(16)));
+typedef int32_t integer_lanes __attribute__((vector_size(16)));
 
 static inline lanes lanes_max(lanes bound, lanes x) {
     return _mm_max_ps(bound, x);
@@ -46,4 +47,25 @@ static inline void lanes_transpose(lanes rows[4]) {
 
 static inline lanes lanes_even(lanes first, lanes second) {
     return _mm_shuffle_ps(first, second, _MM_SHUFFLE(2, 0, 2, 0));
+}
+
+static inline lanes lanes_gather(const float *table, integer_lanes places) {
+    return (lanes){table[places[0]], table[places[1]], table[places[2]], table[places[3]]};
+}
+
+static inline lanes lanes_look_up(const float table[16], integer_lanes places) {
+    return lanes_gather(table, places);
+}
+
+static inline integer_lanes lanes_dot(integer_lanes sums, integer_lanes codes,
+                                      integer_lanes digits) {
+    __m128i even = _mm_mullo_epi16((__m128i)(codes & 0x00ff00ff),
+                                   _mm_srai_epi16(_mm_slli_epi16((__m128i)digits, 8), 8));
+    __m128i odd =
+        _mm_mullo_epi16(_mm_srli_epi16((__m128i)codes, 8), _mm_srai_epi16((__m128i)digits, 8));
+    return (integer_lanes)_mm_add_epi16((__m128i)sums, _mm_add_epi16(even, odd));
+}
+
+static inline integer_lanes lanes_dot_total(integer_lanes sums, int16_t factor) {
+    return (integer_lanes)_mm_madd_epi16((__m128i)sums, _mm_set1_epi16(factor));
 }

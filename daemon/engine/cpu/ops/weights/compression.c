@@ -1,8 +1,10 @@
 /* Quantisation, and the constexpr ops that unpack compressed weights. Those are ordinary ops, whose
- * steps fold away because their inputs are constant. */
+ * steps fold away because their inputs are constant. Where panels can hold the codes, the ops also
+ * note how, and then products and gathers leave the unpacked weights unused. */
 #include <string.h>
 
 #include "daemon/engine/cpu/ops/compose.h"
+#include "daemon/engine/cpu/ops/weights/weights.h"
 
 static const cpu_tensor *as_floats(op_context *op, const cpu_tensor *x) {
     return tensor_is_float(x) ? x : op_cast(op, x, MIL_FP32);
@@ -15,6 +17,63 @@ static const cpu_tensor *dequantize(op_context *op, const cpu_tensor *data,
     if (offset)
         data = op_apply(op, MAP_SUBTRACT, data, as_floats(op, offset));
     return op_apply(op, MAP_MULTIPLY, scale, data);
+}
+
+/* The codes of a result of that shape, if they are stored in the program. */
+static coded_weights find_codes(op_context *op, const cpu_tensor *data, const cpu_shape *shape,
+                                size_t bits) {
+    if (tensor_is_float(data) || bits > 8 || shape->rank < 2)
+        return (coded_weights){0};
+    return (coded_weights){shape->dims[0], shape_span(shape, 1, shape->rank),
+                           op_stored_bytes(op, data), bits};
+}
+
+/* x has one element for each block of `data`, and may lack its first axes. NULL unless only the
+ * first two axes have blocks. */
+static const cpu_tensor *block_matrix(op_context *op, const cpu_tensor *x, const cpu_tensor *data) {
+    size_t lacking = data->shape.rank - x->shape.rank;
+    size_t rows = lacking == 0 ? x->shape.dims[0] : 1;
+    size_t columns = lacking <= 1 ? x->shape.dims[1 - lacking] : 1;
+    if (x->count != rows * columns || !tensor_is_constant(x))
+        return NULL;
+    return op_shaped(op, x, SHAPE(op, rows, columns));
+}
+
+/* For the result of dequantize(), whose data may itself come from a palette. */
+static void note_scaling(op_context *op, const cpu_tensor *data, const cpu_tensor *offset,
+                         const cpu_tensor *scale) {
+    coded_weights coded = find_codes(op, data, &data->shape, mil_dtype_bits(data->dtype));
+    coded.is_signed = mil_dtype_is_signed(data->dtype);
+    const coded_weights *earlier = tensor_coding(data);
+    if (earlier && !earlier->scales && data->dtype == scale->dtype && data->shape.rank >= 2 &&
+        earlier->rows == data->shape.dims[0])
+        coded = *earlier;
+    if (!coded.codes)
+        return;
+    if (offset) {
+        cpu_shape shape = scale->count < offset->count ? offset->shape : scale->shape;
+        if ((offset->dtype != scale->dtype && mil_dtype_bits(offset->dtype) > 8) ||
+            (offset->count > 1 && scale->count > 1 && !shape_equal(&offset->shape, &scale->shape)))
+            return;
+        offset = offset->count == 1 ? op_shaped(op, offset, (cpu_shape){0}) : offset;
+        coded.offsets = block_matrix(op, op_broadcast(op, as_floats(op, offset), &shape), data);
+        scale = op_broadcast(op, scale, &shape);
+    }
+    coded.scales = block_matrix(op, scale, data);
+    if (coded.scales && (coded.offsets || !offset))
+        op_note_coding(op, &coded, sizeof coded);
+}
+
+/* For a result that is looked up in one palette of single numbers for each block of its rows. */
+static void note_palettes(op_context *op, const cpu_tensor *indices, const cpu_shape *shape,
+                          const cpu_tensor *table, size_t bits) {
+    coded_weights coded = find_codes(op, indices, shape, bits);
+    size_t count = table->count >> bits;
+    if (!coded.codes || !tensor_is_float(table) || !tensor_is_constant(table) ||
+        mil_dtype_is_signed(indices->dtype) || (count > 1 && count != table->shape.dims[0]))
+        return;
+    coded.palettes = op_shaped(op, table, SHAPE(op, count, table->count / count));
+    op_note_coding(op, &coded, sizeof coded);
 }
 
 /* A scalar, or a vector along `axis`. NULL stays NULL. */
@@ -30,7 +89,9 @@ static const cpu_tensor *per_channel(op_context *op, const cpu_tensor *x, const 
 static void plan_dequantize(op_context *op) {
     const cpu_tensor *data = op_indices(op, op_detail(op));
     const cpu_tensor *offset = per_channel(op, op_optional(op, "zero_point"), data);
-    op_result(op, dequantize(op, data, offset, per_channel(op, op_floats(op, "scale"), data)));
+    const cpu_tensor *scale = per_channel(op, op_floats(op, "scale"), data);
+    op_result(op, dequantize(op, data, offset, scale));
+    note_scaling(op, data, offset, scale);
 }
 
 static void plan_quantize(op_context *op) {
@@ -73,7 +134,9 @@ static const cpu_tensor *shift_and_scale(op_context *op, const cpu_tensor *data)
 }
 
 static void plan_blockwise(op_context *op) {
-    op_result(op, shift_and_scale(op, op_input(op, "data")));
+    const cpu_tensor *data = op_input(op, "data");
+    op_result(op, shift_and_scale(op, data));
+    note_scaling(op, data, op_optional(op, "offset"), op_input(op, "scale"));
 }
 
 static void unpack_bits(const kernel_call *call) {
@@ -140,13 +203,19 @@ static const cpu_tensor *look_up(op_context *op, const cpu_tensor *indices) {
 }
 
 static void plan_lut_to_dense(op_context *op) {
+    const cpu_tensor *indices = op_indices(op, "indices");
+    const cpu_tensor *table = op_input(op, "lut");
     if (!op_has(op, "shape")) {
-        op_result(op, look_up(op, op_indices(op, "indices")));
+        op_result(op, look_up(op, indices));
+        note_palettes(op, indices, &indices->shape, table, mil_dtype_bits(indices->dtype));
         return;
     }
-    const cpu_tensor *table = op_input(op, "lut");
     op_require_rank(op, "lut", table, 1, 1);
-    op_result(op, op_gather(op, table, unpacked(op, "indices", palette_bits(op, table->count)), 0));
+    unsigned bits = palette_bits(op, table->count);
+    const cpu_tensor *places = unpacked(op, "indices", bits);
+    op_result(op, op_gather(op, table, places, 0));
+    if (indices->dtype == MIL_UINT8)
+        note_palettes(op, indices, &places->shape, table, bits);
 }
 
 typedef struct {

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 typedef float lanes __attribute__((vector_size(32)));
+typedef int32_t integer_lanes __attribute__((vector_size(32)));
 
 static inline lanes lanes_max(lanes bound, lanes x) {
     return _mm256_max_ps(bound, x);
@@ -56,4 +57,24 @@ static inline void lanes_transpose(lanes rows[8]) {
 static inline lanes lanes_even(lanes first, lanes second) {
     lanes mixed = _mm256_shuffle_ps(first, second, _MM_SHUFFLE(2, 0, 2, 0));
     return (lanes)_mm256_permute4x64_pd((__m256d)mixed, _MM_SHUFFLE(3, 1, 2, 0));
+}
+
+static inline lanes lanes_gather(const float *table, integer_lanes places) {
+    return _mm256_i32gather_ps(table, (__m256i)places, sizeof *table);
+}
+
+static inline lanes lanes_look_up(const float table[16], integer_lanes places) {
+    lanes low = _mm256_permutevar8x32_ps(_mm256_loadu_ps(table), (__m256i)places);
+    lanes high = _mm256_permutevar8x32_ps(_mm256_loadu_ps(table + 8), (__m256i)places);
+    return _mm256_blendv_ps(low, high, (lanes)_mm256_slli_epi32((__m256i)places, 28));
+}
+
+static inline integer_lanes lanes_dot(integer_lanes sums, integer_lanes codes,
+                                      integer_lanes digits) {
+    return (integer_lanes)_mm256_add_epi16((__m256i)sums,
+                                           _mm256_maddubs_epi16((__m256i)codes, (__m256i)digits));
+}
+
+static inline integer_lanes lanes_dot_total(integer_lanes sums, int16_t factor) {
+    return (integer_lanes)_mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(factor));
 }

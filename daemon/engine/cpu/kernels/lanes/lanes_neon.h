@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 typedef float lanes __attribute__((vector_size(16)));
+typedef int32_t integer_lanes __attribute__((vector_size(16)));
 
 static inline lanes lanes_max(lanes bound, lanes x) {
     return vmaxq_f32(bound, x);
@@ -44,4 +45,29 @@ static inline void lanes_transpose(lanes rows[4]) {
 
 static inline lanes lanes_even(lanes first, lanes second) {
     return vuzp1q_f32(first, second);
+}
+
+static inline lanes lanes_gather(const float *table, integer_lanes places) {
+    return (lanes){table[places[0]], table[places[1]], table[places[2]], table[places[3]]};
+}
+
+static inline lanes lanes_look_up(const float table[16], integer_lanes places) {
+    integer_lanes bytes = places * 0x04040404 + 0x03020100;
+    return (lanes)vqtbl4q_u8(vld1q_u8_x4((const uint8_t *)table), (uint8x16_t)bytes);
+}
+
+/* Every Apple processor has the instruction, and compilers for macOS assume it. */
+static inline integer_lanes lanes_dot(integer_lanes sums, integer_lanes codes,
+                                      integer_lanes digits) {
+#ifdef __ARM_FEATURE_DOTPROD
+    return vdotq_s32(sums, (int8x16_t)codes, (int8x16_t)digits);
+#else
+    int16x8_t low = vmull_s8(vget_low_s8((int8x16_t)codes), vget_low_s8((int8x16_t)digits));
+    int16x8_t high = vmull_high_s8((int8x16_t)codes, (int8x16_t)digits);
+    return vpadalq_s16(sums, vpaddq_s16(low, high));
+#endif
+}
+
+static inline integer_lanes lanes_dot_total(integer_lanes sums, int16_t factor) {
+    return sums * factor;
 }

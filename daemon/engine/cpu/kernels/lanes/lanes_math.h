@@ -1,7 +1,7 @@
 /* exp, tanh and erf on vectors, each within a few units of a float's last place. NaN stays NaN. */
 #pragma once
 
-#include "daemon/engine/cpu/kernels/lanes.h"
+#include "daemon/engine/cpu/kernels/lanes/lanes.h"
 
 enum {
     FRACTION_BITS = 23,
