@@ -75,13 +75,14 @@ typedef struct {
     bool (*load)(const variant *source, bool just_compiled, engine_program **out,
                  error_info *error);
 
-    /* For the cpu engine, else NULL: loads a fit with no compile, and sets its outputs' shapes. */
-    bool (*load_fit)(variant *fit, engine_program **out, error_info *error);
+    /* For the cpu engine, else NULL: loads a fit, and sets its outputs' shapes. CODE_NOT_FOUND asks
+     * for a call with `may_be_slow`, which is made on the thread that compiles. */
+    bool (*load_fit)(variant *fit, bool may_be_slow, engine_program **out, error_info *error);
 
     /* Memory that the loaded program holds. */
     uint64_t (*resident_bytes)(const engine_program *program);
 
-    /* Memory that loaded fits share, beside their own. For the thread that loads. May be NULL. */
+    /* Memory that loaded fits share, beside their own. May be NULL. */
     uint64_t (*shared_bytes)(void);
 
     /* Indices are into source->functions and that function's tensors. */

@@ -91,10 +91,10 @@ bool variant_open(const char *folder, variant *out, error_info *error) {
     return is_open;
 }
 
-bool variant_open_fit(const char *folder, const uint8_t *description, size_t size, variant *out,
-                      error_info *error) {
+bool variant_open_fit(const char *folder, uint32_t base, const uint8_t *description, size_t size,
+                      variant *out, error_info *error) {
     bool is_open = unpack(folder, description, size, out, error);
-    out->is_fit = is_open;
+    out->base = is_open ? base : 0;
     return is_open;
 }
 

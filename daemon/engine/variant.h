@@ -50,14 +50,14 @@ typedef struct {
     size_t function_count;
     variant_function *functions;
     struct Aneb__VariantDescription *description;
-    bool is_fit;
+    uint32_t base; /* 0 unless it is a fit. Fits with the same number share their weights. */
 } variant;
 
 bool variant_open(const char *folder, variant *out, error_info *error);
 
 /* Opens a fit from a packed description. It reads no file. */
-bool variant_open_fit(const char *folder, const uint8_t *description, size_t size, variant *out,
-                      error_info *error);
+bool variant_open_fit(const char *folder, uint32_t base, const uint8_t *description, size_t size,
+                      variant *out, error_info *error);
 
 /* Sets the shape of a port of a fit's one function. `shape` has the port's rank. */
 void variant_set_shape(variant *fit, size_t port, const uint64_t *shape);

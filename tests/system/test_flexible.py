@@ -59,7 +59,7 @@ def reshape(session, model, **shapes):
 
 def work_done(daemon):
     cache = daemon.status()["cache"]
-    return cache["imports"], cache["compiles"], cache["bytes"]
+    return cache["imports"], daemon.device_status()["compiles"], cache["bytes"]
 
 
 @pytest.mark.cpu_only
@@ -68,7 +68,7 @@ def test_new_shapes_need_no_import_no_disk_and_no_second_copy_of_the_weights(dae
     assert daemon.device_status()["loads"] == 0
     check_layer(model, 1)
     before, one_shape = work_done(daemon), daemon.device_status()["loaded_bytes"]
-    assert before[:2] == (1, 0)
+    assert before[:2] == (1, 1)
     assert one_shape > WEIGHTS.nbytes
     for count in (2, 3, 4, 1):
         check_layer(model, count)
@@ -270,3 +270,11 @@ def test_an_app_gets_only_so_many_compiles_that_it_did_not_ask_for(daemon, stand
     last = insist(*start("other"), range(21, 29))
     assert "at 16 shapes already" in last.fallback_reason
     assert work_done(daemon)[1] == 15
+
+
+def test_conversations_that_pass_through_the_same_lengths_cause_no_compile(daemon, standin):
+    model = aneb.load(decoder())
+    for seed in range(4):
+        list(converse(model, seed, [2, 1, 1]))
+    settle(daemon)
+    assert work_done(daemon)[:2] == (1, 0)

@@ -82,9 +82,21 @@ static void promote(family *models, session *client, const selection *choice, si
     load_start(&order);
 }
 
+static bool has_state(const family *models) {
+    const Aneb__VariantFunction *function = models->base->source.description->functions[0];
+    for (size_t i = 0; i < function->n_ports; i++) {
+        if (function->ports[i]->port->role == ANEB__ROLE__ROLE_STATE)
+            return true;
+    }
+    return false;
+}
+
 const sighting *promotion_note(family *models, session *client, const selection *choice,
                                const char *key) {
     sighting *seen = find_sighting(models, table_key(key));
+    /* Every conversation passes through the same lengths of its cache, and stays at none. */
+    if (seen->last_turn != models->turns && has_state(models))
+        seen->count = 0;
     seen->last_turn = ++models->turns;
     seen->count += seen->count < SIGHTINGS_NEEDED;
     if (seen->count < SIGHTINGS_NEEDED || is_kept(seen) || seen->refusal)

@@ -72,7 +72,7 @@ static void on_fitted(void *context, const Aneb__Loaded *loaded, const error_inf
         placement_set_tensors(job->fit, loaded);
         family_remember(job->models, job->fit);
     }
-    finish(job, job->fit, 0, false, error);
+    finish(job, job->fit, 0, !error && loaded->compiled, error);
 }
 
 static bool is_listed(const Aneb__ShapeRange *range, const uint64_t *shape) {

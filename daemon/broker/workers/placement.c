@@ -32,7 +32,8 @@ static void tell_worker(const placement *subject) {
     set.wants_opinion = allocate_array(set.n_wants_opinion, sizeof *set.wants_opinion);
     for (size_t i = 0; i < set.n_wants_opinion; i++)
         set.wants_opinion[i] = subject->opinions[i].state == OPINION_PENDING;
-    if (subject->base)
+    set.fit_of = subject->source.base;
+    if (set.fit_of)
         set.fitted = pack_description(&subject->source);
     device_send(subject->device, COMMAND(SET_PLACEMENT, set_placement, &set), NULL, 0);
     free(set.fitted.data);
@@ -77,11 +78,11 @@ placement *placement_create(device *unit, variant *source, const char *name) {
     return subject;
 }
 
-static variant open_fit(const variant *flexible, const uint64_t *const *shapes) {
+static variant open_fit(const placement *base, const uint64_t *const *shapes) {
     variant fit;
     error_info error;
-    ProtobufCBinaryData packed = pack_description(flexible);
-    variant_open_fit(flexible->folder, packed.data, packed.len, &fit, &error);
+    ProtobufCBinaryData packed = pack_description(&base->source);
+    variant_open_fit(base->source.folder, base->id, packed.data, packed.len, &fit, &error);
     free(packed.data);
     const Aneb__VariantDescription *description = require_memory(fit.description);
     const Aneb__VariantFunction *function = description->functions[0];
@@ -95,7 +96,7 @@ placement *placement_fit(placement *base, const char *shapes_key, const uint64_t
         if (subject->base == base && strcmp(subject->shapes_key, shapes_key) == 0)
             return placement_retain(subject);
     }
-    variant fit = open_fit(&base->source, shapes);
+    variant fit = open_fit(base, shapes);
     placement *subject = add(base->device, &fit, base->name);
     subject->base = placement_retain(base);
     snprintf(subject->shapes_key, sizeof subject->shapes_key, "%s", shapes_key);

@@ -132,7 +132,7 @@ bool trial_run(const engine *device, const char *parent, const trial *program, e
     Aneb__VariantDescription description = ANEB__VARIANT_DESCRIPTION__INIT;
     variant_function function = {
         .name = "main", .tensor_count = program->tensor_count, .tensors = program->tensors};
-    variant source = {folder, program->name, 1, &function, &description, false};
+    variant source = {folder, program->name, 1, &function, &description, 0};
     engine_program *loaded;
     if (!write_files(folder, program, error) || !load(device, &source, &loaded, error))
         return false;

@@ -165,10 +165,10 @@ static bool load(const variant *source, bool just_compiled, engine_program **out
     return true;
 }
 
-static bool load_fit(variant *fit, engine_program **out, error_info *error) {
+static bool load_fit(variant *fit, bool may_be_slow, engine_program **out, error_info *error) {
     engine_program *program;
     if (!open_members(fit, &program, error) ||
-        !device_engine->load_fit(fit, &program->members->loaded, error) ||
+        !device_engine->load_fit(fit, may_be_slow, &program->members->loaded, error) ||
         !wire_functions(fit, program, error)) {
         unload(program);
         return false;

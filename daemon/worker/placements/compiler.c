@@ -111,7 +111,9 @@ static void compile(placement *subject) {
     records[app].served_at = start;
     report_enter(POST_COMPILE, &subject->label, app, start);
     worker_unlock();
-    bool compiled = worker.engine->compile(&subject->source, &error);
+    bool compiled = subject->source.base
+                        ? worker.engine->load_fit(&subject->source, true, &subject->fitted, &error)
+                        : worker.engine->compile(&subject->source, &error);
     undo_if_evicted(subject);
     int64_t end = clock_now();
     log_write(LOG_LEVEL_INFO, "%s %s in %.3f s", compiled ? "compiled" : "failed to compile",

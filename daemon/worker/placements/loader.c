@@ -158,14 +158,21 @@ static bool open_checked(placement *subject, error_info *error) {
     return subject->source.folder || variant_open(subject->folder, &subject->source, error);
 }
 
-/* Runs without the lock. Most fits read no file, and the engine checks those that it does. */
+/* Most fits read no file, and the engine checks those that it does. */
+static bool load_fit(placement *subject, engine_program **out, error_info *error) {
+    *out = subject->fitted;
+    subject->fitted = NULL;
+    return *out || worker.engine->load_fit(&subject->source, false, out, error);
+}
+
+/* Runs without the lock. */
 static bool load_checked(placement *subject, engine_program **out, error_info *error) {
-    variant *source = &subject->source;
-    if ((!source->is_fit && !open_checked(subject, error)) ||
+    const variant *source = &subject->source;
+    if ((!source->base && !open_checked(subject, error)) ||
         !check_size(source->description->weight_bytes, error))
         return false;
-    if (!(source->is_fit ? worker.engine->load_fit(source, out, error)
-                         : worker.engine->load(source, subject->just_compiled, out, error)))
+    if (!(source->base ? load_fit(subject, out, error)
+                       : worker.engine->load(source, subject->just_compiled, out, error)))
         return false;
     /* Only a load tells the working memory, which nothing has touched yet. */
     if (check_size(worker.engine->resident_bytes(*out), error))

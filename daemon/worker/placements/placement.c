@@ -23,9 +23,9 @@ static placement *add_placement(const Aneb__SetPlacement *command) {
     subject->watches = allocate_array(subject->watch_count, sizeof *subject->watches);
     text_copy(subject->label.name, sizeof subject->label.name, command->name);
     error_info impossible; /* The broker has opened the same bytes. */
-    if (command->fitted.len > 0)
-        variant_open_fit(command->folder, command->fitted.data, command->fitted.len,
-                         &subject->source, &impossible);
+    if (command->fit_of)
+        variant_open_fit(command->folder, command->fit_of, command->fitted.data,
+                         command->fitted.len, &subject->source, &impossible);
     table_put(&worker.placements, command->id, subject);
     return subject;
 }

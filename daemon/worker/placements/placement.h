@@ -37,6 +37,7 @@ typedef struct {
     unsigned failure_count;
     error_info *failure;
 
+    engine_program *fitted; /* From the compiler, for the load that follows. */
     engine_program *loaded;
     resident slot;
     list bound_steps;

@@ -126,7 +126,7 @@ const variant *rig_variant(const char *name, const char *text) {
                      &made->functions[i]);
     }
     made->source = (variant){made->folder,    name,         made->parsed->function_count,
-                             made->functions, &description, false};
+                             made->functions, &description, 0};
     return &made->source;
 }
 

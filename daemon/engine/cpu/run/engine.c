@@ -6,6 +6,7 @@
 
 #include "daemon/engine/cpu/kernels/platform.h"
 #include "daemon/engine/cpu/run/flexible.h"
+#include "daemon/engine/cpu/run/store.h"
 #include "daemon/os/files.h"
 #include "daemon/os/memory.h"
 
@@ -131,9 +132,9 @@ static void set_output_shapes(variant *fit, const cpu_function *function) {
     }
 }
 
-static bool load_fit(variant *fit, engine_program **out, error_info *error) {
+static bool load_fit(variant *fit, bool may_be_slow, engine_program **out, error_info *error) {
     engine_program made = {fit};
-    if (!flexible_fit(fit, &made.shared, &made.program, error))
+    if (!flexible_fit(fit, may_be_slow, &made.shared, &made.program, error))
         return false;
     set_output_shapes(fit, cpu_program_function(made.program, 0));
     return match_functions(made, out, error);
@@ -195,7 +196,7 @@ const engine cpu_engine = {
     .load = load,
     .load_fit = load_fit,
     .resident_bytes = resident_bytes,
-    .shared_bytes = flexible_bytes,
+    .shared_bytes = store_bytes,
     .tensor = describe_tensor,
     .bind = bind_function,
     .eval = eval,

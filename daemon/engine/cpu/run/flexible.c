@@ -1,7 +1,7 @@
 #include "daemon/engine/cpu/run/flexible.h"
 
+#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "daemon/engine/cpu/run/store.h"
 #include "daemon/os/list.h"
@@ -9,7 +9,8 @@
 #include "daemon/os/seal.h"
 
 enum {
-    SIZE_CLASSES = 64
+    SIZE_CLASSES = 64,
+    QUICK_WORK = 20000000 /* Rough nanoseconds, to compute the constants that a fit adds. */
 };
 
 /* A variable whose type has a `?`. Planning writes over it. */
@@ -25,18 +26,21 @@ typedef struct {
 
 struct flexible_program {
     list_link link;
-    char *folder;
+    uint32_t base;
     size_t references;
+    pthread_mutex_t planning; /* Guards the next three. */
     mil_program *source;
     size_t open_count;
     open_variable *open;
-    constant_store store;
+    table constants; /* See store.h. */
     /* Number N has 2^N bytes. So a long prompt's memory goes with its fit, and is not kept by the
      * tokens that follow. */
     shared_workspace workspaces[SIZE_CLASSES];
 };
 
 static list programs;
+/* Guards that list, and all counts of references. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void note_open(flexible_program *shared, mil_variable *const *variables, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -54,44 +58,51 @@ static bool note_open_in(mil_operation *operation, void *shared) {
 }
 
 static void release(flexible_program *shared) {
-    if (--shared->references > 0)
+    pthread_mutex_lock(&lock);
+    bool is_last = --shared->references == 0;
+    if (is_last)
+        list_remove(&shared->link);
+    pthread_mutex_unlock(&lock);
+    if (!is_last)
         return;
-    list_remove(&shared->link);
-    table_clear(&shared->store.constants, NULL);
+    table_clear(&shared->constants, NULL);
     mil_program_free(shared->source);
-    free(shared->folder);
+    pthread_mutex_destroy(&shared->planning);
     free(shared);
 }
 
-static bool read_source(flexible_program *shared, error_info *error) {
-    if (!seal_check(shared->folder, SEAL_BY_DATE, NULL, error))
+static bool read_source(flexible_program *shared, const char *variant_folder, error_info *error) {
+    if (!seal_check(variant_folder, SEAL_BY_DATE, NULL, error))
         return !seal_went_unchecked(error) &&
                FAIL(error, CODE_IO, "the cache is damaged (%s); load the model again to repair it",
                     error->message);
     path_buffer folder;
-    if (!source_read_folder(path_join(folder, shared->folder, VARIANT_PROGRAM_FOLDER),
-                            &shared->source, error))
+    mil_program *source = NULL;
+    if (!source_read_folder(path_join(folder, variant_folder, VARIANT_PROGRAM_FOLDER), &source,
+                            error)) {
+        mil_program_free(source);
         return false;
-    const mil_block *body = &shared->source->functions[0]->body;
+    }
+    shared->source = source;
+    const mil_block *body = &source->functions[0]->body;
     note_open(shared, body->inputs, body->input_count);
     return mil_walk(body, note_open_in, shared);
 }
 
-static flexible_program *share(const char *folder, error_info *error) {
-    FOR_EACH (flexible_program, shared, &programs, link) {
-        if (strcmp(shared->folder, folder) == 0) {
-            shared->references++;
-            return shared;
-        }
+static flexible_program *share(uint32_t base) {
+    pthread_mutex_lock(&lock);
+    flexible_program *found = NULL;
+    FOR_EACH (flexible_program, shared, &programs, link)
+        found = shared->base == base ? shared : found;
+    if (!found) {
+        found = allocate(sizeof *found);
+        found->base = base;
+        pthread_mutex_init(&found->planning, NULL);
+        list_append(&programs, &found->link, found);
     }
-    flexible_program *shared = allocate(sizeof *shared);
-    shared->folder = copy_string(folder);
-    shared->references = 1;
-    list_append(&programs, &shared->link, shared);
-    if (read_source(shared, error))
-        return shared;
-    release(shared);
-    return NULL;
+    found->references++;
+    pthread_mutex_unlock(&lock);
+    return found;
 }
 
 /* The ports of inputs come first, in the order of the text. */
@@ -112,27 +123,50 @@ static bool share_workspace(flexible_program *shared, cpu_program *program, size
     while ((size_t)1 << size_class < bytes)
         size_class++;
     shared_workspace *workspace = &shared->workspaces[size_class];
-    if (workspace->references == 0 &&
-        !workspaces_create(&workspace->pool, (size_t)1 << size_class, error))
-        return false;
-    workspace->references++;
-    program->workspaces = &workspace->pool;
-    return true;
+    pthread_mutex_lock(&lock);
+    bool exists = workspace->references > 0 ||
+                  workspaces_create(&workspace->pool, (size_t)1 << size_class, error);
+    workspace->references += exists;
+    pthread_mutex_unlock(&lock);
+    program->workspaces = exists ? &workspace->pool : NULL;
+    return exists;
 }
 
-bool flexible_fit(const variant *fit, flexible_program **shared, cpu_program **out,
-                  error_info *error) {
-    flexible_program *found = share(fit->folder, error);
-    if (!found)
+static bool supply(flexible_program *shared, const program_draft *draft, bool may_be_slow,
+                   error_info *error) {
+    if (store_supply(&shared->constants, draft, may_be_slow ? UINT64_MAX : QUICK_WORK, error))
+        return true;
+    return error->code == CODE_LIMIT && FAIL(error, CODE_NOT_FOUND, "the weights are not prepared");
+}
+
+/* Sets *out even after a failure, if it comes that far. */
+static bool plan(flexible_program *shared, const variant *fit, bool may_be_slow, cpu_program **out,
+                 error_info *error) {
+    if (!shared->source && !may_be_slow)
+        return FAIL(error, CODE_NOT_FOUND, "the program has not been read");
+    if (!shared->source && !read_source(shared, fit->folder, error))
         return false;
-    set_shapes(found, fit->functions);
+    set_shapes(shared, fit->functions);
     program_draft draft = {0};
-    bool is_fitted = draft_plan(found->source, &cpu_default_limits, &draft, error) &&
-                     store_supply(&found->store, &draft, error) &&
-                     share_workspace(found, draft.program, draft_keep(&draft), error);
-    cpu_program *program = draft.program;
+    bool is_planned = draft_plan(shared->source, &cpu_default_limits, &draft, error) &&
+                      supply(shared, &draft, may_be_slow, error) &&
+                      share_workspace(shared, draft.program, draft_keep(&draft), error);
+    *out = draft.program;
     draft.program = NULL;
-    draft_free(&draft, found->source->function_count);
+    draft_free(&draft, shared->source->function_count);
+    return is_planned;
+}
+
+bool flexible_fit(const variant *fit, bool may_be_slow, flexible_program **shared,
+                  cpu_program **out, error_info *error) {
+    flexible_program *found = share(fit->base);
+    if ((may_be_slow ? pthread_mutex_lock : pthread_mutex_trylock)(&found->planning) != 0) {
+        release(found);
+        return FAIL(error, CODE_NOT_FOUND, "the weights are being prepared");
+    }
+    cpu_program *program = NULL;
+    bool is_fitted = plan(found, fit, may_be_slow, &program, error);
+    pthread_mutex_unlock(&found->planning);
     if (!is_fitted) {
         flexible_unfit(found, program);
         return false;
@@ -143,17 +177,13 @@ bool flexible_fit(const variant *fit, flexible_program **shared, cpu_program **o
 }
 
 void flexible_unfit(flexible_program *shared, cpu_program *program) {
-    shared_workspace *workspace = (shared_workspace *)program->workspaces;
+    shared_workspace *workspace = program ? (shared_workspace *)program->workspaces : NULL;
+    pthread_mutex_lock(&lock);
     if (workspace && --workspace->references == 0)
         workspaces_free(&workspace->pool);
-    store_take_back(&shared->store, program);
+    pthread_mutex_unlock(&lock);
+    if (program)
+        store_take_back(&shared->constants, program);
     cpu_program_free(program);
     release(shared);
-}
-
-uint64_t flexible_bytes(void) {
-    uint64_t bytes = 0;
-    FOR_EACH (flexible_program, shared, &programs, link)
-        bytes += shared->store.bytes;
-    return bytes;
 }

@@ -1,5 +1,6 @@
 #include "daemon/engine/cpu/run/store.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,8 +8,12 @@
 #include "daemon/os/memory.h"
 
 enum {
-    RELEASED_AFTER_BYTES = 4 << 20
+    RELEASED_AFTER_WORK = 1000000 /* Rough nanoseconds. */
 };
+
+/* Guards the tables, the counts of references and the total. Nothing is computed under it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t total_bytes;
 
 static uint64_t hash_view(uint64_t hash, const cpu_view *view) {
     if (!view)
@@ -51,19 +56,29 @@ static uint64_t key_of(const cpu_storage *constant) {
     return hash_number(constant->key, constant->count);
 }
 
-static stored_constant *compute(constant_store *store, cpu_graph *graph, cpu_storage *constant,
-                                error_info *error) {
+static stored_constant *take(table *store, const cpu_storage *constant) {
+    pthread_mutex_lock(&lock);
+    stored_constant *stored = table_find(store, key_of(constant));
+    if (stored)
+        stored->references++;
+    pthread_mutex_unlock(&lock);
+    return stored;
+}
+
+static stored_constant *compute(table *store, cpu_graph *graph, cpu_storage *constant,
+                                uint64_t *budget, error_info *error) {
     size_t bytes = constant->count * sizeof(cpu_word);
-    uint64_t budget = cpu_default_limits.work;
-    stored_constant made = {key_of(constant)};
-    if (!graph_fold(graph, constant, &budget, error) || !block_allocate(&made.block, bytes, error))
+    stored_constant made = {key_of(constant), 1};
+    if (!graph_fold(graph, constant, budget, error) || !block_allocate(&made.block, bytes, error))
         return NULL;
     memcpy(made.block.base, constant->words, bytes);
     if (--constant->pending_reads == 0)
         storage_release(constant);
     stored_constant *stored = copy_bytes(&made, sizeof made);
-    table_put(&store->constants, made.key, stored);
-    store->bytes += made.block.bytes;
+    pthread_mutex_lock(&lock);
+    table_put(store, made.key, stored);
+    total_bytes += made.block.bytes;
+    pthread_mutex_unlock(&lock);
     return stored;
 }
 
@@ -73,45 +88,57 @@ static void release_weights(const mil_program *source) {
         mil_mapping_release(each);
 }
 
-bool store_supply(constant_store *store, const program_draft *draft, error_info *error) {
-    cpu_graph *graph = draft->graphs;
-    cpu_program *program = draft->program;
+static uint64_t count_bytes(const cpu_graph *graph) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < graph->constant_count; i++)
         bytes += graph->constants[i]->count * sizeof(cpu_word);
-    if (!draft_check_size(draft, bytes, &cpu_default_limits, error))
+    return bytes;
+}
+
+bool store_supply(table *store, const program_draft *draft, uint64_t budget, error_info *error) {
+    cpu_graph *graph = draft->graphs;
+    cpu_program *program = draft->program;
+    if (!draft_check_size(draft, count_bytes(graph), &cpu_default_limits, error))
         return false;
     renew_keys(graph);
     program->stored =
         arena_allocate(&program->arena, graph->constant_count, sizeof *program->stored);
-    uint64_t released_at = store->bytes;
+    uint64_t released_at = budget;
     /* They were listed from the last step back. */
     for (size_t i = graph->constant_count; i-- > 0;) {
         cpu_storage *constant = graph->constants[i];
-        stored_constant *stored = table_find(&store->constants, key_of(constant));
-        stored = stored ? stored : compute(store, graph, constant, error);
+        stored_constant *stored = take(store, constant);
+        stored = stored ? stored : compute(store, graph, constant, &budget, error);
         if (!stored)
             return false;
-        stored->references++;
         constant->place = program->stored_count;
         program->stored[program->stored_count++] = stored;
-        if (store->bytes - released_at >= RELEASED_AFTER_BYTES) {
+        if (released_at - budget >= RELEASED_AFTER_WORK) {
             release_weights(graph->program);
-            released_at = store->bytes;
+            released_at = budget;
         }
     }
     return true;
 }
 
-void store_take_back(constant_store *store, cpu_program *program) {
+void store_take_back(table *store, cpu_program *program) {
+    pthread_mutex_lock(&lock);
     for (size_t i = 0; i < program->stored_count; i++) {
         stored_constant *stored = program->stored[i];
         if (--stored->references > 0)
             continue;
-        table_remove(&store->constants, stored->key);
-        store->bytes -= stored->block.bytes;
+        table_remove(store, stored->key);
+        total_bytes -= stored->block.bytes;
         block_free(&stored->block);
         free(stored);
     }
+    pthread_mutex_unlock(&lock);
     program->stored_count = 0;
+}
+
+uint64_t store_bytes(void) {
+    pthread_mutex_lock(&lock);
+    uint64_t bytes = total_bytes;
+    pthread_mutex_unlock(&lock);
+    return bytes;
 }

@@ -11,14 +11,13 @@ typedef struct stored_constant {
     memory_block block;
 } stored_constant;
 
-/* All zero is empty. */
-typedef struct {
-    table constants;
-    uint64_t bytes;
-} constant_store;
+/* Gives a draft of one function its constants from `store`, a table of them by key, and computes
+ * those that it lacks. CODE_LIMIT if that is more work than `budget`. One call at a time a store.
+ */
+bool store_supply(table *store, const program_draft *draft, uint64_t budget, error_info *error);
 
-/* Gives a draft of one function its constants, and computes those that the store lacks. */
-bool store_supply(constant_store *store, const program_draft *draft, error_info *error);
+/* Also after store_supply() has failed. Any thread may call it. */
+void store_take_back(table *store, cpu_program *program);
 
-/* Also after store_supply() has failed. */
-void store_take_back(constant_store *store, cpu_program *program);
+/* In all stores. */
+uint64_t store_bytes(void);
