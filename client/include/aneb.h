@@ -273,6 +273,9 @@ typedef struct {
     size_t part_count;
     double ane_share; /* Of the model's FLOPs, from 0 to 1. */
     bool provisional; /* It is on the CPU until aneb_model_reshape() has seen these shapes more. */
+    /* What a Core ML model declares around its program, such as images, labels and defaults, as the
+     * JSON of docs/models.md. NULL if it declares nothing. */
+    const char *interface_json;
 } aneb_model_info;
 
 /* Uploads, compiles and loads, as far as the cache has not done so before. `model` is as for

@@ -9,6 +9,7 @@
 #include "daemon/cache/names.h"
 #include "daemon/os/log.h"
 #include "daemon/os/memory.h"
+#include "proto/base/model_files.h"
 
 enum {
     SHORTEST_PREFIX = 8
@@ -152,13 +153,31 @@ static void add_copy(seal *record, const sealed_file *file) {
     seal_add(record, file->path, file->hash, file->size);
 }
 
+/* Among the files after the main one, which must be in order. */
+static const sealed_file *find_other(const seal *files, const sealed_file *wanted) {
+    return bsearch(wanted, files->files + 1, files->count - 1, sizeof *wanted, compare_paths);
+}
+
+static void sort_others(seal *files) {
+    qsort(files->files + 1, files->count - 1, sizeof *files->files, compare_paths);
+}
+
+/* Two compiled models may differ in their descriptions alone, so that is part of a program too. */
+static void gather_description(const seal *offered, resolution *result) {
+    sealed_file wanted = {.path = DESCRIPTION_FILE};
+    const sealed_file *file = find_other(offered, &wanted);
+    if (!file || strcmp(offered->files[0].path, MAIN_FILE_MIL) != 0 ||
+        find_other(&result->files, &wanted))
+        return;
+    add_copy(&result->files, file);
+    sort_others(&result->files);
+}
+
 static void gather_referenced(seal *offered, resolution *result) {
-    sealed_file *others = offered->files + 1;
-    qsort(others, offered->count - 1, sizeof *others, compare_paths);
+    sort_others(offered);
     for (size_t i = 0; i < result->scan->n_paths; i++) {
         sealed_file wanted = {.path = result->scan->paths[i]};
-        const sealed_file *file =
-            bsearch(&wanted, others, offered->count - 1, sizeof *others, compare_paths);
+        const sealed_file *file = find_other(offered, &wanted);
         if (strcmp(wanted.path, offered->files[0].path) == 0)
             continue;
         add_copy(file ? &result->files : &result->to_offer, file ? file : &wanted);
@@ -200,6 +219,7 @@ bool cache_resolve_offer(cache *store, seal *offered, const char *name, resoluti
     gather_referenced(offered, out);
     if (out->to_offer.count > 0)
         return conclude(store, out, error);
+    gather_description(offered, out);
     program_id_of(&out->files, out->id);
     if (!look_up(store, out, error))
         return false;

@@ -19,10 +19,11 @@ mil_program *mil_program_new(const char *file_name) {
 }
 
 /* An opset of another family is taken to be a recent one. */
-static int opset_version(const char *opset) {
+void mil_set_opset(mil_function *function, const char *opset) {
     bool is_ios = strncmp(opset, "ios", strlen("ios")) == 0;
     long version = is_ios ? strtol(opset + strlen("ios"), NULL, 10) : 0;
-    return version > 0 && version < 1000 ? (int)version : NEWEST_OPSET;
+    function->opset = opset;
+    function->opset_version = version > 0 && version < 1000 ? (int)version : NEWEST_OPSET;
 }
 
 bool mil_add_function(mil_builder *builder, const char *name, const char *opset,
@@ -35,12 +36,8 @@ bool mil_add_function(mil_builder *builder, const char *name, const char *opset,
         return MIL_FAIL(error, CODE_INVALID_MODEL, program, position,
                         "there are two functions named '%s'; rename one", name);
     builder->function = arena_allocate(&program->arena, 1, sizeof *builder->function);
-    *builder->function = (mil_function){
-        .name = name,
-        .opset = opset,
-        .opset_version = opset_version(opset),
-        .position = position,
-    };
+    *builder->function = (mil_function){.name = name, .position = position};
+    mil_set_opset(builder->function, opset);
     ARENA_APPEND(&program->arena, program->functions, program->function_count, builder->function);
     return true;
 }

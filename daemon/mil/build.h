@@ -17,6 +17,8 @@ mil_program *mil_program_new(const char *file_name);
 bool mil_add_function(mil_builder *builder, const char *name, const char *opset,
                       mil_position position, error_info *error);
 
+void mil_set_opset(mil_function *function, const char *opset);
+
 /* The record of the function's input number `input`, made if need be. All inputs must be there. */
 mil_flexibility *mil_flexibility_of(mil_builder *builder, size_t input);
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/mil/arena.h"
+#include "daemon/mil/interface.h"
 #include "daemon/mil/type.h"
 #include "daemon/mil/value.h"
 #include "proto/base/error.h"
@@ -81,6 +82,7 @@ typedef struct {
     mil_block body;    /* Its inputs and outputs are the function's. */
     size_t variable_count;
     mil_flexibility **flexibility; /* NULL, or one for each input: NULL where there is none. */
+    mil_interface interface;
     mil_position position;
 } mil_function;
 
@@ -99,6 +101,8 @@ typedef struct mil_program {
     size_t function_count;
     mil_function **functions;
     const char *default_function; /* As a package names it; else NULL. */
+    mil_metadata metadata;
+    const char *description_fault; /* What is wrong with DESCRIPTION_FILE, or NULL. */
     size_t blob_count;
     mil_value **blobs; /* Every value that lies in a weight file. */
     size_t weight_file_count;

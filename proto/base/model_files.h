@@ -11,6 +11,9 @@
 #define MAIN_FILE_MIL "model.mil"
 #define MAIN_FILE_MLMODEL "model.mlmodel"
 
+/* Beside an .mlmodelc's MAIN_FILE_MIL: its description. Nothing refers to it. */
+#define DESCRIPTION_FILE "coremldata.bin"
+
 /* What a program puts before the path of each of its other files. */
 #define MODEL_PATH_PREFIX "@model_path/"
 

@@ -109,6 +109,7 @@ static void write_model(block *facts, const void *message) {
     info.program_id = block_text(facts, wire->program_id);
     info.function = block_text(facts, wire->function);
     info.fallback_reason = block_text_or_null(facts, wire->fallback_reason);
+    info.interface_json = block_text_or_null(facts, wire->interface_json);
     info.ports = write_list(facts, wire->ports, wire->n_ports, write_port);
     info.warnings = write_list(facts, wire->warnings, wire->n_warnings, write_text);
     write_parts(facts, wire, &info);

@@ -7,6 +7,7 @@
 #include "client/lib/models/model.h"
 #include "client/lib/models/offer.h"
 #include "client/lib/session/events.h"
+#include "proto/base/model_files.h"
 
 enum {
     /* Each round adds files or uploads some. Only a cache that keeps evicting them needs many. */
@@ -223,8 +224,9 @@ static bool begin(aneb_client *client, const aneb_source *source, Aneb__Load *lo
     job->source = source;
     job->files.source = source;
     enter(job, ANEB_PHASE_HASHING);
-    char *main_file = (char *)source_main_file(source);
-    if (!source->program_id && !offer_add(&job->files, &main_file, 1, error)) {
+    char *first_files[] = {(char *)source_main_file(source), DESCRIPTION_FILE};
+    if (!source->program_id &&
+        !offer_add(&job->files, first_files, source_has_description(source) ? 2 : 1, error)) {
         aneb_job_free(job);
         return false;
     }

@@ -127,7 +127,9 @@ static bool find_in_folder(const char *folder, model_location *out, error_info *
                     "%s is a legacy neural network, not an ML program; " CONVERT_AGAIN, folder);
     if (has_entry(folder, "model0"))
         return FAIL(error, CODE_UNSUPPORTED,
-                    "%s is a pipeline; load its stages (model0, model1, ...) one by one", folder);
+                    "%s is a compiled pipeline; load the .mlpackage that it was made from, or its "
+                    "stages (model0, model1, ...) one by one",
+                    folder);
     return FAIL(error, CODE_INVALID_MODEL,
                 "%s holds neither " MAIN_FILE_MIL " nor " MANIFEST
                 "; name a .mil file, an .mlmodelc or an .mlpackage",

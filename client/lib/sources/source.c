@@ -140,6 +140,18 @@ bool source_file_open(const aneb_source *source, const char *path, source_file *
     return path_join(whole, location->folder, path, error) && open_on_disk(whole, out, error);
 }
 
+bool source_has_description(const aneb_source *source) {
+    const char *slash = strrchr(source->location.main_path, '/');
+    const char *name = slash ? slash + 1 : source->location.main_path;
+    source_file file;
+    if (source->location.format != ANEB_FORMAT_MIL ||
+        (source->location.folder[0] && strcmp(name, MAIN_FILE_MIL) != 0) ||
+        !source_file_open(source, DESCRIPTION_FILE, &file, &(error_info){0}))
+        return false;
+    source_file_close(&file);
+    return true;
+}
+
 const uint8_t *source_file_read(const source_file *file, uint64_t offset, size_t length,
                                 uint8_t *buffer, error_info *error) {
     if (file->descriptor < 0)

@@ -23,6 +23,9 @@ struct aneb_source {
 /* What an offer calls the main file. */
 const char *source_main_file(const aneb_source *source);
 
+/* Whether it is a compiled model with a DESCRIPTION_FILE, which the daemon never asks for. */
+bool source_has_description(const aneb_source *source);
+
 /* `path` is as in an offer. */
 bool source_file_open(const aneb_source *source, const char *path, source_file *out,
                       error_info *error);

@@ -117,6 +117,7 @@ export async function loadSource(
   const offers = new Offers(session, source);
   follower?.("reading");
   await offers.add(source.main);
+  if (source.description) await offers.add(source.description);
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const offered = { name: source.name, files: [...offers.byPath.values()] };
     const reply = await session.connection.send({ load: { ...load, source: offered } }, follower);

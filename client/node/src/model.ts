@@ -1,5 +1,6 @@
 import { AnebError } from "./errors";
 import { Gate } from "./gate";
+import type { ModelInterface } from "./interface";
 import type { Session } from "./session";
 import { Surfaces } from "./surfaces";
 import { byteLength, decodeTensor, describePort, encodeTensor, isDtype } from "./tensor";
@@ -84,6 +85,8 @@ export class Model {
   readonly inputs: readonly Port[];
   readonly outputs: readonly Port[];
   readonly states: readonly Port[];
+  /** What a Core ML model declares around its program, such as images and labels. */
+  readonly interface?: ModelInterface;
 
   readonly #session: Session;
   readonly #handle: number;
@@ -108,6 +111,7 @@ export class Model {
     this.inputs = portsOf(loaded, "input");
     this.outputs = portsOf(loaded, "output");
     this.states = portsOf(loaded, "state");
+    if (loaded.interfaceJson) this.interface = JSON.parse(loaded.interfaceJson) as ModelInterface;
     this.#session = session;
     this.#handle = loaded.handle;
     this.#writable = new Map([...this.inputs, ...this.states].map((port) => [port.name, port]));

@@ -6,6 +6,8 @@ import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 
 import { AnebError, messageOf } from "./errors";
 
+const DESCRIPTION = "coremldata.bin";
+
 export interface MilProgram {
   mil: string;
   /** By what follows "@model_path/" in the text, such as "weights/weight.bin". */
@@ -30,6 +32,8 @@ export interface Source {
   /** What the daemon calls the main file, and what the user does. */
   main: "model.mil" | "model.mlmodel";
   mainPath: string;
+  /** A compiled model's description, which the daemon never asks for. */
+  description?: string;
   open(path: string): Promise<SourceFile>;
 }
 
@@ -98,10 +102,13 @@ export function sourceOnDisk(model: string): Source {
   const mainPath = resolve(mainFileOf(model));
   const main = mainPath.endsWith(".mlmodel") ? "model.mlmodel" : "model.mil";
   const folder = dirname(mainPath);
+  const beside = statSync(join(folder, DESCRIPTION), { throwIfNoEntry: false });
+  const isCompiled = basename(mainPath) === "model.mil" && beside?.isFile();
   return {
     name: basename(basename(model) === main ? folder : resolve(model)),
     main,
     mainPath,
+    description: isCompiled ? DESCRIPTION : undefined,
     open: async (path) => openOnDisk(path === main ? mainPath : confine(folder, path)),
   };
 }

@@ -52,6 +52,7 @@ export interface LoadedModel {
   warnings: string[];
   parts: Part[];
   aneShare: number;
+  interfaceJson: string;
 }
 
 export interface Completion {

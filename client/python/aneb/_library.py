@@ -100,6 +100,7 @@ ModelInfo = _struct(
     part_count=c_size_t,
     ane_share=ctypes.c_double,
     provisional=c_bool,
+    interface_json=c_char_p,
 )
 Function = _struct(
     "aneb_function", name=c_char_p, ports=POINTER(POINTER(PortInfo)), port_count=c_size_t

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import json
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from functools import cached_property
+from typing import Any, overload
 
 from numpy.typing import ArrayLike, NDArray
 
@@ -17,6 +19,7 @@ from ._library import library
 from ._loader import Loader, Shapes
 from ._part import Part, read_parts
 from ._port import Port, as_array
+from ._predict import predict_once
 from ._session import Session
 from ._surface import Surface, surface_for_port
 from ._variant import State, Variant, check_names
@@ -182,6 +185,21 @@ class Model:
             state = self.state
         return variant.run(inputs, state if variant.states else None)
 
+    @overload
+    def predict(self, data: Mapping[str, Any], state: State | None = None) -> dict[str, Any]: ...
+
+    @overload
+    def predict(self, data: list[Any], state: State | None = None) -> list[dict[str, Any]]: ...
+
+    def predict(self, data: object, state: State | None = None) -> object:
+        """What coremltools' `MLModel.predict` does: images and optional inputs go in, and outputs
+        come under their declared names, with labels and images. A list is a batch."""
+        if isinstance(data, list):
+            return [self.predict(each, state) for each in data]
+        if not (self._variant or self._parent) and isinstance(data, Mapping):
+            self._variant_for(data)  # With no default shape, nothing has been loaded so far.
+        return predict_once(self.interface, self._inputs, lambda x: self.run(x, state), data)
+
     async def run_async(
         self,
         inputs: Mapping[str, ArrayLike] | None = None,
@@ -275,6 +293,13 @@ class Model:
         """Which ops run where, in order, and why each CPU part is not on the Neural Engine."""
         variant = self._facts  # It owns the memory that is read.
         return read_parts(library.aneb_model_get_info(variant.handle.pointer)[0])
+
+    @cached_property
+    def interface(self) -> dict[str, Any] | None:
+        """What a Core ML model declares around its program: images, labels, defaults, metadata."""
+        text = (self._parent or self._facts).interface_json
+        declared: dict[str, Any] | None = json.loads(text or "null")
+        return declared
 
     @property
     def ane_share(self) -> float:

@@ -12,6 +12,7 @@ from ._errors import InvalidArgument, StateLost
 from ._library import DEVICES, library
 from ._plan import Plan
 from ._port import Port, read_ports
+from ._predict import widen
 from ._session import Handle, Session
 from ._surface import Surface, surface_for_port
 
@@ -32,6 +33,18 @@ class State(Mapping[str, Surface]):
 
     def __len__(self) -> int:
         return len(self._surfaces)
+
+    def read_state(self, name: str) -> NDArray[Any]:
+        """A copy of one state, as coremltools gives it: float16 comes as float32."""
+        return widen(self._named(name).read())
+
+    def write_state(self, name: str, value: ArrayLike) -> None:
+        self._named(name).write(value)
+
+    def _named(self, name: str) -> Surface:
+        if name not in self:
+            raise InvalidArgument(f'the model has no state "{name}"; it has {", ".join(self)}')
+        return self[name]
 
     def _check(self) -> None:
         if self._session.end:
@@ -64,6 +77,7 @@ class Variant:
         self.warnings = [text.decode() for text in info.warnings[: info.warning_count]]
         self.ane_share: float = info.ane_share
         self.provisional: bool = info.provisional
+        self.interface_json: bytes | None = info.interface_json
         self.ports = read_ports(info)
         self.inputs = self._by_name("input")
         self.outputs = self._by_name("output")

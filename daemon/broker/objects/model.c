@@ -115,6 +115,7 @@ static void reply_with_model(call *asked, const model *loaded, Aneb__Model *fact
     facts->device = subject->device->wire;
     list_warnings(loaded, facts);
     facts->ane_share = function->ane_share;
+    facts->interface_json = function->interface_json;
     facts->n_parts = function->n_parts;
     facts->parts = allocate_array(function->n_parts, sizeof *facts->parts);
     for (size_t i = 0; i < function->n_parts; i++)

@@ -3,6 +3,7 @@
 #include "daemon/import/check/findings.h"
 #include "daemon/import/passes/cost.h"
 #include "daemon/import/read/source.h"
+#include "daemon/import/write/interface.h"
 #include "daemon/import/write/variant.h"
 #include "daemon/import/write/weight_plan.h"
 #include "daemon/mil/text/print.h"
@@ -38,7 +39,7 @@ static json_t *figure(double value, bool is_known) {
     return is_known ? findings_figure(value) : json_null();
 }
 
-static json_t *inspect_function(const port_list *list) {
+static json_t *inspect_function(const mil_program *program, const port_list *list) {
     const mil_function *function = list->function;
     json_t *ports = json_array();
     for (size_t i = 0; i < list->count; i++)
@@ -46,10 +47,10 @@ static json_t *inspect_function(const port_list *list) {
     json_t *counts = json_object();
     mil_walk(&function->body, count_operation, counts);
     function_cost cost = cost_measure(function);
-    return json_pack("{ss ss so so so so so}", "name", function->name, "opset", function->opset,
-                     "ports", ports, "ops", counts, "flops", figure(cost.flops, cost.is_known),
-                     "working_set_bytes", figure(cost.working_set_bytes, cost.is_known),
-                     "largest_op",
+    return json_pack("{ss ss so so so so so so}", "name", function->name, "opset", function->opset,
+                     "ports", ports, "interface", interface_json(program, list), "ops", counts,
+                     "flops", figure(cost.flops, cost.is_known), "working_set_bytes",
+                     figure(cost.working_set_bytes, cost.is_known), "largest_op",
                      cost.is_known && cost.largest ? findings_place(cost.largest) : json_null());
 }
 
@@ -57,7 +58,7 @@ static json_t *inspect(const normal_program *normal, const weight_plan *weights)
     const mil_program *program = normal->program;
     json_t *functions = json_array();
     for (size_t i = 0; i < program->function_count; i++)
-        json_array_append_new(functions, inspect_function(&normal->ports[i]));
+        json_array_append_new(functions, inspect_function(program, &normal->ports[i]));
     const mil_function *chosen = source_default_function(program);
     return json_pack("{ss ss ss? sI si so}", "format", program->text ? "mil" : "mlpackage",
                      "version", program->version, "default_function", chosen ? chosen->name : NULL,

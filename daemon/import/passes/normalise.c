@@ -9,6 +9,7 @@
 #include "daemon/import/passes/optimize.h"
 #include "daemon/import/passes/tidy.h"
 #include "daemon/import/read/source.h"
+#include "proto/base/model_files.h"
 
 enum {
     MOST_LISTED_FUNCTIONS = 12
@@ -190,6 +191,11 @@ bool normalise(mil_program *program, const normal_options *options, normal_progr
                                       "default shapes; try --shape. %.*s",
                                       (int)strcspn(options->default_shapes_fault, "\n"),
                                       options->default_shapes_fault));
+    if (program->description_fault)
+        normal_warn(out,
+                    arena_format(&program->arena,
+                                 "images and labels are unknown, since " DESCRIPTION_FILE " %s",
+                                 program->description_fault));
     for (size_t i = 0; i < program->weight_file_count; i++) {
         const mil_weight_file *file = program->weight_files[i];
         if (file->fault)

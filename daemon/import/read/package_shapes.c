@@ -2,13 +2,12 @@
  * another rank than the program's input are passed over. */
 #include <string.h>
 
+#include "daemon/import/read/description.h"
 #include "daemon/import/read/package_reader.h"
 
 /* The program sees an image as [1, channels, height, width]. */
 enum {
-    IMAGE_RANK = 4,
-    COLOR_RGB = 20,
-    COLOR_BGR = 30
+    IMAGE_RANK = 4
 };
 
 static int64_t *add_listed(mil_arena *arena, mil_flexibility *out, size_t rank) {
@@ -74,12 +73,6 @@ static void read_features(package_reader *reader, Coreml__Feature *const *featur
 }
 
 void package_read_flexibility(package_reader *reader, const Coreml__Description *description) {
-    for (size_t i = 0; i < description->n_functions; i++) {
-        const Coreml__FunctionDescription *function = description->functions[i];
-        if (strcmp(function->name, reader->builder.function->name) == 0) {
-            read_features(reader, function->inputs, function->n_inputs);
-            return;
-        }
-    }
-    read_features(reader, description->inputs, description->n_inputs);
+    Coreml__FunctionDescription own = description_of(description, reader->builder.function->name);
+    read_features(reader, own.inputs, own.n_inputs);
 }

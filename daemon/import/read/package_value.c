@@ -159,8 +159,21 @@ static bool read_elements(package_reader *reader, const Coreml__Elements *elemen
     return true;
 }
 
-/* Of other values than tensors only the type is kept: their one use, a classifier's labels, is
- * dropped. */
+static bool read_items(package_reader *reader, const Coreml__Value__List *list, mil_value *out) {
+    for (size_t i = 0; i < list->n_items; i++) {
+        const Coreml__Value__Item__Immediate *given = list->items[i]->immediate;
+        mil_value *item;
+        if (!given || !given->tensor)
+            return PACKAGE_FAIL(reader, CODE_INVALID_MODEL, "an item of a list lacks its value");
+        if (!read_elements(reader, given->tensor, &(mil_type){.dtype = out->type.dtype}, &item))
+            return false;
+        ARENA_APPEND(reader->arena, out->items, out->item_count, item);
+    }
+    return true;
+}
+
+/* A list of scalars is a classifier's labels. Of other values than tensors only the type is kept.
+ */
 bool package_read_value(package_reader *reader, const Coreml__Value *value, mil_value **out) {
     mil_type type;
     if (!value)
@@ -170,6 +183,8 @@ bool package_read_value(package_reader *reader, const Coreml__Value *value, mil_
     if (value->blob || type.kind != MIL_TENSOR) {
         *out = arena_allocate(reader->arena, 1, sizeof **out);
         (*out)->type = type;
+        if (type.kind == MIL_LIST && type.rank == 0 && value->immediate && value->immediate->list)
+            return read_items(reader, value->immediate->list, *out);
         return !value->blob || mil_value_set_blob(reader->builder.program, *out, value->blob->path,
                                                   value->blob->offset, reader->error);
     }

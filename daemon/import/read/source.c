@@ -1,7 +1,10 @@
 #include "daemon/import/read/source.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "daemon/import/read/compiled.h"
+#include "daemon/import/read/description.h"
 #include "daemon/import/read/package.h"
 #include "daemon/mil/build.h"
 #include "daemon/mil/mapping.h"
@@ -64,6 +67,15 @@ static bool read_into(mil_program *program, const char *path, source_format form
                         FAIL(error, CODE_INVALID_MODEL, "%s has no function", program->file_name));
 }
 
+static void read_description_beside(mil_program *program, const char *path) {
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    const char *beside =
+        arena_format(&program->arena, "%.*s" DESCRIPTION_FILE, (int)(name - path), path);
+    if (strcmp(name, MAIN_FILE_MIL) == 0 && access(beside, F_OK) == 0)
+        compiled_read_description(program, beside);
+}
+
 bool source_read(const char *path, const char *name, source_format format, size_t max_operations,
                  mil_program **out, error_info *error) {
     mil_program *program = mil_program_new(name);
@@ -71,6 +83,9 @@ bool source_read(const char *path, const char *name, source_format format, size_
         mil_program_free(program);
         return false;
     }
+    read_description_beside(program, path);
+    for (size_t i = 0; i < program->function_count; i++)
+        description_find_labels(program->functions[i]);
     *out = program;
     return true;
 }

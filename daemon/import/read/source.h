@@ -9,7 +9,8 @@ typedef enum {
 } source_format;
 
 /* On success the caller ends *out with mil_program_free(). Weight files are not opened. Messages
- * call the file `name`. */
+ * call the file `name`. A model.mil gets its description from the file beside it, if there is one.
+ */
 bool source_read(const char *path, const char *name, source_format format, size_t max_operations,
                  mil_program **out, error_info *error);
 

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "daemon/import/write/interface.h"
+
 enum {
     MOST_WARNINGS = 32 /* They travel in every reply to a load. */
 };
@@ -24,6 +26,7 @@ Aneb__VariantFunction *describe_function(mil_program *program, const port_list *
     Aneb__VariantFunction *out = arena_allocate(&program->arena, 1, sizeof *out);
     aneb__variant_function__init(out);
     out->name = (char *)ports->function->name;
+    out->interface_json = (char *)interface_text(program, ports);
     for (size_t i = 0; i < ports->count; i++)
         ARENA_APPEND(&program->arena, out->ports, out->n_ports,
                      describe_port(program, ports, &ports->ports[i]));
