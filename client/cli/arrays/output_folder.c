@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "client/cli/arrays/npy.h"
+#include "client/cli/pictures/formats.h"
 #include "client/cli/support/folder.h"
 #include "client/cli/support/memory.h"
 #include "client/cli/support/terminal.h"
@@ -44,31 +45,40 @@ static short_text inode_of(const char *path) {
 }
 
 /* Names can still meet: when cut short, or on a Mac's disk, which ignores case. */
-static void choose_path(const output_folder *folder, const char *name, char path[PATH_MAX]) {
+static void choose_path(const output_folder *folder, const char *name, const char *extension,
+                        char path[PATH_MAX]) {
     char stem[STEM_SIZE];
     encode_name(name, stem);
-    snprintf(path, PATH_MAX, "%s/%s.npy", folder->path, stem);
+    snprintf(path, PATH_MAX, "%s/%s.%s", folder->path, stem, extension);
     int copy = 1;
     while (json_object_get(folder->written, inode_of(path).text))
-        snprintf(path, PATH_MAX, "%s/%s-%d.npy", folder->path, stem, ++copy);
+        snprintf(path, PATH_MAX, "%s/%s-%d.%s", folder->path, stem, ++copy, extension);
     if (copy > 1 || strcmp(stem, name) != 0)
         print_notice(STYLE_WARNING, "note", "'%s' is saved as %s", escape(name).text, path);
 }
 
-static bool write_file(const char *path, const tensor_layout *layout, const void *data) {
+/* A picture, or else a tensor. */
+typedef struct {
+    const picture *image;
+    const tensor_layout *layout;
+    const void *data;
+} contents;
+
+static bool write_file(const char *path, contents what) {
     FILE *file = fopen(path, "wbx");
     if (!file)
         return false;
-    npy_write(file, layout, data);
-    bool failed = ferror(file);
+    if (!what.image)
+        npy_write(file, what.layout, what.data);
+    bool failed = (what.image && !write_png(file, what.image)) || ferror(file);
     return fclose(file) == 0 && !failed;
 }
 
-bool output_folder_save(output_folder *folder, const char *name, const tensor_layout *layout,
-                        const void *data, char path[PATH_MAX], error_info *error) {
-    choose_path(folder, name, path);
+static bool save(output_folder *folder, const char *name, contents what, char path[PATH_MAX],
+                 error_info *error) {
+    choose_path(folder, name, what.image ? "png" : "npy", path);
     char *temporary = format_string("%s/.aneb-%ld.part", folder->path, (long)getpid());
-    bool done = write_file(temporary, layout, data) && rename(temporary, path) == 0;
+    bool done = write_file(temporary, what) && rename(temporary, path) == 0;
     if (done) {
         json_object_set_new(folder->written, inode_of(path).text, json_true());
     } else {
@@ -77,6 +87,16 @@ bool output_folder_save(output_folder *folder, const char *name, const tensor_la
     }
     free(temporary);
     return done;
+}
+
+bool output_folder_save(output_folder *folder, const char *name, const tensor_layout *layout,
+                        const void *data, char path[PATH_MAX], error_info *error) {
+    return save(folder, name, (contents){.layout = layout, .data = data}, path, error);
+}
+
+bool output_folder_save_picture(output_folder *folder, const char *name, const picture *image,
+                                char path[PATH_MAX], error_info *error) {
+    return save(folder, name, (contents){.image = image}, path, error);
 }
 
 void output_folder_close(output_folder *folder) {

@@ -1,11 +1,10 @@
-/* The folder that -o names: one .npy file a port, inside it whatever the port is called. */
+/* The folder that -o names: files for the ports, inside it whatever those are called. */
 #pragma once
 
 #include <jansson.h>
 #include <limits.h>
 
-#include "proto/base/error.h"
-#include "proto/base/tensor.h"
+#include "client/cli/pictures/picture.h"
 
 /* Starts zero-filled. */
 typedef struct {
@@ -19,5 +18,9 @@ bool output_folder_open(output_folder *folder, const char *path, error_info *err
 /* Saves NAME.npy, and tells its path. An older file is replaced only by a complete one. */
 bool output_folder_save(output_folder *folder, const char *name, const tensor_layout *layout,
                         const void *data, char path[PATH_MAX], error_info *error);
+
+/* The same for NAME.png. */
+bool output_folder_save_picture(output_folder *folder, const char *name, const picture *image,
+                                char path[PATH_MAX], error_info *error);
 
 void output_folder_close(output_folder *folder);

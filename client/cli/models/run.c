@@ -1,4 +1,4 @@
-/* aneb run: one eval, from .npy files to .npy files or a summary. */
+/* aneb run: one eval, from files to files or a summary. */
 
 #include <math.h>
 
@@ -6,6 +6,7 @@
 #include "client/cli/models/inputs.h"
 #include "client/cli/models/parts.h"
 #include "client/cli/support/element.h"
+#include "client/cli/support/interface.h"
 #include "client/cli/support/observer.h"
 #include "client/cli/support/terminal.h"
 #include "proto/system/clock.h"
@@ -15,14 +16,18 @@ enum {
 };
 
 static const command_option output_option = {
-    .name = "output", .letter = 'o', .value = "DIR", .help = "Save each output as DIR/NAME.npy"};
+    .name = "output",
+    .letter = 'o',
+    .value = "DIR",
+    .help = "Save each output as DIR/NAME.npy, and images as PNG"};
 
 typedef struct {
     model_session session;
     input_list inputs;
     output_folder folder;
     workload work;
-    json_t *results; /* NULL without --json. */
+    json_t *interface; /* The loaded model's, or NULL. */
+    json_t *results;   /* NULL without --json. */
 } run_state;
 
 static void print_summary(const aneb_port *port, const void *data) {
@@ -75,6 +80,34 @@ static bool deliver_port(run_state *state, const aneb_port *port, const void *da
     return true;
 }
 
+/* The last of the results, if they are kept, is the port's. */
+static void add_to_result(const run_state *state, const char *key, json_t *value) {
+    json_t *result = json_array_get(state->results, json_array_size(state->results) - 1);
+    json_object_set_new(result, key, value);
+}
+
+static bool deliver_picture(run_state *state, const aneb_port *port, const void *data,
+                            error_info *error) {
+    tensor_layout layout = port_layout(port);
+    const char *color = interface_color(state->interface, "outputs", port->name);
+    if (!state->folder.path || !color || !layout_holds_picture(&layout))
+        return true;
+    char path[PATH_MAX];
+    picture image = picture_from_tensor(color, &layout, data);
+    bool is_saved = output_folder_save_picture(&state->folder, port->name, &image, path, error);
+    picture_free(&image);
+    add_to_result(state, "picture", json_text(path));
+    return is_saved;
+}
+
+static void deliver_labels(const run_state *state, const aneb_port *port, const void *data) {
+    json_t *top = interface_top_labels(state->interface, port->name, (tensor_dtype)port->dtype,
+                                       data, port_element_count(port));
+    if (!state->results)
+        interface_print_top_labels(top);
+    add_to_result(state, "labels", top);
+}
+
 static bool deliver(run_state *state, error_info *error) {
     const workload *work = &state->work;
     bool done = true;
@@ -82,7 +115,10 @@ static bool deliver(run_state *state, error_info *error) {
         if (work->info->ports[i]->role == ANEB_ROLE_INPUT)
             continue;
         const void *data = aneb_surface_lock(work->surfaces[i], ANEB_ACCESS_READ);
-        done = deliver_port(state, work->info->ports[i], data, error);
+        done = deliver_port(state, work->info->ports[i], data, error) &&
+               deliver_picture(state, work->info->ports[i], data, error);
+        if (done)
+            deliver_labels(state, work->info->ports[i], data);
         aneb_surface_unlock(work->surfaces[i], ANEB_ACCESS_READ);
     }
     return done;
@@ -105,6 +141,8 @@ static bool run_model(run_state *state, const command_line *line, error_info *er
         return false;
     model_warn(session->client, state->work.model);
     parts_mention(aneb_model_get_info(state->work.model));
+    const char *interface = aneb_model_get_info(state->work.model)->interface_json;
+    state->interface = interface ? json_loads(interface, 0, NULL) : NULL;
     aneb_completion completion;
     if (!workload_bind(&state->work, session->client, WORKLOAD_FOR_DATA, error) ||
         !inputs_read(&state->inputs, &state->work, error) ||
@@ -121,6 +159,7 @@ static int run(const command_line *line) {
     error_info error;
     bool done = run_model(&state, line, &error);
     json_decref(state.results);
+    json_decref(state.interface);
     workload_free(&state.work);
     output_folder_close(&state.folder);
     inputs_close(&state.inputs);
@@ -133,10 +172,12 @@ const command run_command = {
     .operands = "MODEL",
     .least_operands = 1,
     .most_operands = 1,
-    .summary = "Evaluate a model once, on .npy files",
+    .summary = "Evaluate a model once, on .npy files or pictures",
     .details = "Inputs of any numeric dtype are converted, and flexible shapes are taken from\n"
                "them. A state starts at zero unless -i gives it, and is saved with the outputs.\n"
-               "Without -o, prints a summary of each. Starts a daemon if none answers.\n",
-    .options = {&input_option, &output_option, MODEL_OPTIONS},
+               "Without -o, prints a summary of each. An image input takes a PNG or a JPEG, an\n"
+               "optional one may be left out, and a classifier's top labels are printed.\n"
+               "Starts a daemon if none answers.\n",
+    .options = {&input_option, &resize_option, &output_option, MODEL_OPTIONS},
     .run = run,
 };
