@@ -19,9 +19,11 @@ endfunction()
 
 aneb_fuzzer(mil SOURCES fuzz_mil.c model_file.c LIBRARIES importer)
 aneb_fuzzer(package SOURCES fuzz_package.c model_file.c LIBRARIES importer)
+aneb_fuzzer(description SOURCES fuzz_description.c model_file.c LIBRARIES importer)
 aneb_fuzzer(program SOURCES fuzz_program.c LIBRARIES importer)
 aneb_fuzzer(weights SOURCES fuzz_weights.c model_file.c LIBRARIES importer)
 aneb_fuzzer(npy SOURCES fuzz_npy.c LIBRARIES cli_support)
+aneb_fuzzer(picture SOURCES fuzz_picture.c LIBRARIES cli_support)
 aneb_fuzzer(lane SOURCES fuzz_lane.c LIBRARIES worker)
 aneb_fuzzer(requests SOURCES fuzz_requests.c live_broker.c LIBRARIES broker)
 

@@ -12,6 +12,7 @@ import request_seeds
 TESTS = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(TESTS / "system"))
 
+import interface_writer as iw  # noqa: E402
 import package_writer as pw  # noqa: E402
 
 C_STRINGS = r'((?:"(?:[^"\\]|\\.)*"\s*)+)'
@@ -97,6 +98,45 @@ def packages() -> Iterator[bytes]:
     yield pw.model({"main": pw.function({"x": image}, scaling, ["y.1"], "CoreML7")}, [feature])
 
 
+DESCRIPTION = iw.description(
+    {"x": iw.array([1, 4], default=2.5), "image": iw.image("bgr", 2, 2, sizes=(1, 4))},
+    {"label": iw.TEXT, "scores": iw.DICTIONARY, "y": iw.image("gray", 1, 4)},
+    about={"x": "Rows"},
+    label="label",
+    metadata=pw.field(1, "A seed") + pw.field(3, "Nobody") + pw.entry(100, "key", "value"),
+)
+
+
+def described_packages() -> Iterator[bytes]:
+    row = pw.tensor_type(pw.FP32, [1, 4])
+    results = {"label": pw.tensor_type(pw.STRING), "scores": pw.dict_type()}
+    for labels in pw.labels("abcd"), iw.number_labels([1, 2, 3, -4]):
+        operations = [
+            pw.operation("softmax", {"y": row}, x="x"),
+            pw.operation("classify", results, probabilities="y", classes=labels),
+        ]
+        inputs = {"x": row, "image": pw.tensor_type(pw.FP16, [1, 3, None, None])}
+        classifier = iw.program(DESCRIPTION, pw.function(inputs, operations, [*results, "y"]))
+        yield classifier
+        yield iw.pipeline(DESCRIPTION, iw.pipeline(DESCRIPTION, classifier))
+
+    rows = pw.tensor_type(pw.FP16, [3, 4])
+    found = {"boxes": iw.array([3, 4]), "scores": iw.array([3, 4])}
+    operations = [pw.operation("relu", {name: rows}, x="x") for name in found]
+    inputs = {"x": iw.array([3, 4]), "overlap": iw.REAL, "least": iw.REAL}
+    for opset, kept in ("CoreML5", iw.array([2, 4])), ("CoreML8", iw.array(ranges=[(0, -1)])):
+        outputs = {"confidence": kept, "coordinates": iw.array(dtype=iw.FLOAT64)}
+        network = iw.program(b"", pw.function({"x": rows}, operations, found, opset))
+        last = iw.suppression(iw.description(found, outputs), 0.5, 0.25, True, "abcd")
+        yield iw.pipeline(iw.description(inputs, outputs), network, last)
+        yield last
+
+
+def descriptions() -> Iterator[bytes]:
+    for labels in [], list("abcd"), [1, 2, 3, -4]:
+        yield iw.compiled_description(DESCRIPTION, labels, "y")
+
+
 def weight_files() -> Iterator[bytes]:
     """Each starts with what fuzz_weights.c reads: a dtype, a count and an offset for two values."""
     fp16, int8, uint6 = 2, 7, 15
@@ -134,7 +174,8 @@ def main(folder: Path) -> None:
     texts = [path.read_bytes() for path in sorted((TESTS / "fuzz" / "seeds" / "mil").iterdir())]
     texts += [*programs(), *elementwise_programs()]
     write_seeds(folder / "program", texts)
-    write_seeds(folder / "package", list(packages()))
+    write_seeds(folder / "package", [*packages(), *described_packages()])
+    write_seeds(folder / "description", list(descriptions()))
     write_seeds(folder / "weights", list(weight_files()))
     write_seeds(folder / "npy", list(npy_files()))
     write_seeds(folder / "requests", list(request_seeds.sessions()))

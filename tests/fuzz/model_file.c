@@ -7,6 +7,7 @@
 
 #include "daemon/import/check/report.h"
 #include "daemon/import/scan.h"
+#include "daemon/import/write/interface.h"
 #include "daemon/mil/text/parse.h"
 #include "daemon/mil/text/print.h"
 #include "daemon/os/files.h"
@@ -62,9 +63,20 @@ static void check_text_is_readable(const mil_program *program) {
     free(text);
 }
 
+void check_interface(mil_program *program) {
+    for (size_t i = 0; i < program->function_count; i++) {
+        port_list ports = ports_list(program, program->functions[i]);
+        const mil_interface *declared = &ports.function->interface;
+        json_t *json = json_loads(interface_text(program, &ports), 0, NULL);
+        assert(json_is_object(json) == (declared->inputs.count + declared->outputs.count > 0));
+        json_decref(json);
+    }
+}
+
 static bool exercise_import(mil_program *program, bool optimize, error_info *error) {
     Aneb__Scan *scan;
     normal_program normal;
+    check_interface(program);
     if (!scan_program(program, &scan, error) ||
         !normalise(program, &(normal_options){.optimize = optimize}, &normal, error))
         return false;

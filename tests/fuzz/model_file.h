@@ -3,6 +3,9 @@
 
 #include "daemon/import/read/source.h"
 
+/* Whatever a function declares must reach clients as JSON. */
+void check_interface(mil_program *program);
+
 /* A folder that is removed at exit. */
 const char *scratch_folder(void);
 
