@@ -6,7 +6,7 @@ import { loadSource } from "./load";
 import { Model } from "./model";
 import { Session } from "./session";
 import { isProgramId, type MilProgram, sourceInMemory, sourceOnDisk } from "./source";
-import { expect, type LoadedModel, toEnum } from "./wire";
+import { expect, type LoadedModel, toEnum, toShapes } from "./wire";
 
 const MOST_WEIGHT = 1000;
 
@@ -26,6 +26,8 @@ export interface LoadOptions {
   function?: string;
   /** For flexible inputs, by name. */
   shapes?: Record<string, readonly number[]>;
+  /** In place of `shapes`: compile nothing now, and take the shapes from each `run`. */
+  flexible?: boolean;
   /** Rewrite matmul and linear with constant weights as convolutions. */
   optimize?: boolean;
   /** "fp16" lets float32 arithmetic become float16, to run on the Neural Engine. */
@@ -52,10 +54,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 }
 
 function loadMessage(options: LoadOptions): object {
-  const shapes = Object.entries(options.shapes ?? {}).map(([name, shape]) => {
-    if (shape.every((size) => Number.isSafeInteger(size) && size >= 0)) return { name, shape };
-    throw new AnebError("invalid_argument", `the shape of "${name}" must hold whole numbers`);
-  });
+  const shapes = toShapes(options.shapes);
   const device = toEnum("Device", options.device ?? "auto");
   const precision = toEnum("Precision", options.precision ?? "model");
   return {
@@ -63,6 +62,7 @@ function loadMessage(options: LoadOptions): object {
     precision,
     function: options.function,
     shapes,
+    flexible: options.flexible,
     optimize: options.optimize,
     follow: !!options.progress,
   };
@@ -107,6 +107,10 @@ export class Client {
 
   async #ask(model: string | MilProgram, options: LoadOptions): Promise<LoadedModel> {
     const load = loadMessage(options);
+    if (options.flexible && !this.#session.welcome.features.includes("flexible")) {
+      const cure = "restart it with `aneb stop`";
+      throw new AnebError("unsupported", `the daemon is too old for flexible loads; ${cure}`);
+    }
     if (typeof model === "string" && isProgramId(model)) {
       const request = { load: { ...load, source: { programId: model } } };
       return expect(await this.#session.connection.send(request, options.progress), "model");

@@ -5,11 +5,13 @@ import type { Session } from "./session";
 import { Surfaces } from "./surfaces";
 import { byteLength, decodeTensor, describePort, encodeTensor, isDtype } from "./tensor";
 import type { Port, Tensor, TensorLike } from "./tensor";
-import { fromEnum, type LoadedModel } from "./wire";
+import { fromEnum, type LoadedModel, type Shapes, toShapes } from "./wire";
 
 export interface RunOptions {
   /** If the eval has not started this long after the call, it fails as "expired". */
   deadlineMs?: number;
+  /** For a model that was loaded as `flexible`. An input that is left out has its default shape. */
+  shapes?: Shapes;
 }
 
 /** A run of a model's ops on one device. */
@@ -66,7 +68,7 @@ function totalBytes(ports: readonly Port[]): number {
   return ports.reduce((sum, port) => sum + byteLength(port), 0);
 }
 
-/** One function of a program, ready on one device. */
+/** One function of a program, ready on one device. A flexible one tells of its latest shapes. */
 export class Model {
   /** Pass it to `load` to get the program from the cache. */
   readonly id: string;
@@ -89,7 +91,9 @@ export class Model {
   readonly interface?: ModelInterface;
 
   readonly #session: Session;
-  readonly #handle: number;
+  #handle: number;
+  /** If it is flexible: the shapes that it has, unless the daemon must be asked at the next call. */
+  readonly #flexible?: { settled?: string; asked?: string };
   readonly #writable: Map<string, Port>;
   readonly #isInline: boolean;
   /** There is one set of surfaces, so calls that use it take turns. */
@@ -114,6 +118,7 @@ export class Model {
     if (loaded.interfaceJson) this.interface = JSON.parse(loaded.interfaceJson) as ModelInterface;
     this.#session = session;
     this.#handle = loaded.handle;
+    if (loaded.unshaped) this.#flexible = {};
     this.#writable = new Map([...this.inputs, ...this.states].map((port) => [port.name, port]));
     const largest = Math.max(totalBytes(this.inputs), totalBytes(this.outputs));
     this.#isInline = this.states.length === 0 && largest <= session.chunkBytes;
@@ -129,9 +134,16 @@ export class Model {
   ): Promise<Record<string, Tensor>> {
     return this.#track(async () => {
       const deadline = deadlineAfter(options.deadlineMs);
-      const encoded = this.#encode(inputs);
-      if (this.#isInline) return this.#runInline(encoded, deadline);
-      return this.#withSurfaces((surfaces) => this.#runOn(surfaces, encoded, deadline));
+      if (options.shapes && !this.#flexible) {
+        throw new AnebError(
+          "invalid_argument",
+          "the model's shapes are fixed; load it as flexible",
+        );
+      }
+      const shapes = toShapes(options.shapes);
+      const encoded = this.#encode(inputs, options.shapes);
+      if (this.#isInline && !this.#flexible) return this.#runInline(encoded, deadline);
+      return this.#withSurfaces((surfaces) => this.#runOn(surfaces, encoded, deadline), shapes);
     });
   }
 
@@ -156,11 +168,12 @@ export class Model {
     return result.finally(() => this.#running.delete(result));
   }
 
-  #encode(inputs: Record<string, TensorLike>): Encoded {
+  #encode(inputs: Record<string, TensorLike>, shapes: Shapes = {}): Encoded {
     const given = Object.entries(inputs).filter(([, values]) => values != null);
     const encoded = given.map(([name, values]) => {
       const port = this.#writable.get(name);
-      if (port) return { name, data: encodeTensor(port, values) };
+      const reshaped = Object.hasOwn(shapes, name) && { shape: shapes[name] };
+      if (port) return { name, data: encodeTensor({ ...port, ...reshaped }, values) };
       const known = [...this.#writable.values()].map(describePort).join(", ");
       throw new AnebError("not_found", `there is no input "${name}"; the model takes ${known}`);
     });
@@ -190,8 +203,41 @@ export class Model {
     return read(surfaces, this.outputs);
   }
 
-  #withSurfaces<Result>(task: (surfaces: Surfaces) => Promise<Result>): Promise<Result> {
+  /** Nothing changes unless all of it succeeds. */
+  async #reshape(flexible: { settled?: string; asked?: string }, shapes: object[]): Promise<void> {
+    const key = JSON.stringify(shapes);
+    if (key === flexible.settled) return;
+    const session = this.#session;
+    const reshape = { model: this.#handle, shapes };
+    const loaded = await session.loads.pass(() => session.connection.call({ reshape }, "model"));
+    const fresh = new Model(session, loaded);
+    try {
+      if (key !== flexible.asked || fresh.device !== this.device) await this.#changeOver(fresh);
+      Object.assign(this, fresh);
+      flexible.asked = key;
+      flexible.settled = loaded.provisional ? undefined : key;
+    } finally {
+      await fresh.free();
+    }
+  }
+
+  /** Leaves `fresh` with what this one gives up. */
+  async #changeOver(fresh: Model): Promise<void> {
+    const { inputs, states, outputs } = fresh;
+    const ports = [...inputs, ...states, ...outputs];
+    const made = await Surfaces.create(this.#session, fresh.#handle, ports, this.#surfaces, states);
+    [this.#surfaces, fresh.#surfaces] = [made, this.#surfaces];
+    [this.#handle, fresh.#handle] = [fresh.#handle, this.#handle];
+  }
+
+  #withSurfaces<Result>(
+    task: (surfaces: Surfaces) => Promise<Result>,
+    shapes?: object[],
+  ): Promise<Result> {
     return this.#turns.pass(async () => {
+      if (this.#flexible && (shapes || !this.#surfaces)) {
+        await this.#reshape(this.#flexible, shapes ?? []);
+      }
       const ports = [...this.inputs, ...this.states, ...this.outputs];
       this.#surfaces ??= await Surfaces.create(this.#session, this.#handle, ports);
       return task(this.#surfaces);

@@ -10,17 +10,31 @@ export class Surfaces {
 
   private constructor(private readonly session: Session) {}
 
-  static async create(session: Session, model: number, ports: Port[]): Promise<Surfaces> {
+  /** Takes over the surfaces of `states` from `earlier`, which was made for other shapes. */
+  static async create(
+    session: Session,
+    model: number,
+    ports: Port[],
+    earlier?: Surfaces,
+    states: readonly Port[] = [],
+  ): Promise<Surfaces> {
     const made = new Surfaces(session);
+    const kept = [...(earlier?.handles ?? [])].filter(([name]) =>
+      states.some((port) => port.name === name),
+    );
     try {
-      for (const port of ports) {
+      for (const port of ports.filter((each) => !earlier || !states.includes(each))) {
         const createSurface = { bytes: Math.max(byteLength(port), 1) };
         const { handle } = await session.connection.call({ createSurface }, "surface");
         made.handles.set(port.name, handle);
       }
-      const bindings = [...made.handles].map(([port, surface]) => ({ port, surface }));
+      const bindings = [...made.handles, ...kept].map(([port, surface]) => ({ port, surface }));
       const createPlan = { steps: [{ model, bindings }] };
       made.plan = (await session.connection.call({ createPlan }, "plan")).handle;
+      for (const [name, handle] of kept) {
+        earlier?.handles.delete(name);
+        made.handles.set(name, handle);
+      }
       return made;
     } catch (cause) {
       await made.free();

@@ -43,6 +43,8 @@ export interface Part {
 
 export interface LoadedModel {
   handle: number;
+  unshaped: boolean;
+  provisional: boolean;
   programId: string;
   function: string;
   device: Enum;
@@ -102,6 +104,17 @@ export function toEnum(type: string, value: string): string {
     );
   }
   return name;
+}
+
+export type Shapes = Record<string, readonly number[]>;
+
+export function toShapes(shapes: Shapes = {}): { name: string; shape: readonly number[] }[] {
+  return Object.entries(shapes).map(([name, shape]) => {
+    if (shape.every((size) => Number.isSafeInteger(size) && size >= 0)) {
+      return { name, shape: [...shape] };
+    }
+    throw new AnebError("invalid_argument", `the shape of "${name}" must hold whole numbers`);
+  });
 }
 
 export function toError(failure: Failure): AnebError {
