@@ -38,6 +38,7 @@ typedef struct {
     uint64_t bytes; /* The least size of its buffer. */
     uint32_t
         order; /* Its rank in the device's own order of inputs, or of outputs, if it has one. */
+    bool updates_in_place; /* It is a state's next value, and may have the state's own buffer. */
 } engine_tensor;
 
 typedef struct {
@@ -92,7 +93,7 @@ typedef struct {
     uint64_t (*binding_bytes)(const engine_program *program, size_t function);
 
     /* Takes one buffer a tensor, laid out as tensor() says; the array itself is not kept. No output
-     * overlaps another buffer. */
+     * overlaps another buffer, unless it `updates_in_place`. */
     bool (*bind)(engine_program *program, size_t function, const engine_buffer *buffers,
                  engine_binding **out, error_info *error);
 

@@ -9,10 +9,11 @@ tensor_layout surface_layout(const surface_facts *surface, const tensor_layout *
 }
 
 static bool is_read(const variant_function *function, const surface_facts *const *surfaces,
-                    uint64_t id) {
+                    size_t port, bool spares_own_input) {
     for (size_t i = 0; i < function->tensor_count; i++) {
         const variant_tensor *other = &function->tensors[i];
-        if (!other->is_output && surfaces[other->port]->id == id)
+        if (!other->is_output && surfaces[other->port]->id == surfaces[port]->id &&
+            !(spares_own_input && other->port == port))
             return true;
     }
     return false;
@@ -25,5 +26,6 @@ bool staging_needed(bool needs_iosurface, const variant_function *function, size
     tensor_layout held = surface_layout(surface, &described->layout);
     return (needs_iosurface && !surface->is_iosurface) || surface->bytes < wanted->bytes ||
            !tensor_same_memory(&held, &wanted->layout) ||
-           (described->is_output && is_read(function, surfaces, surface->id));
+           (described->is_output &&
+            is_read(function, surfaces, described->port, wanted->updates_in_place));
 }

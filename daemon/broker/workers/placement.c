@@ -145,8 +145,10 @@ void placement_release(placement *subject) {
 
 static engine_tensor read_tensor(const variant_tensor *described,
                                  const Aneb__DeviceTensor *message) {
-    engine_tensor wanted = {
-        .layout = described->layout, .bytes = message->bytes, .order = message->order};
+    engine_tensor wanted = {.layout = described->layout,
+                            .bytes = message->bytes,
+                            .order = message->order,
+                            .updates_in_place = message->updates_in_place};
     wanted.layout.dtype = (tensor_dtype)message->dtype;
     for (size_t axis = 0; axis < wanted.layout.rank && axis < message->n_strides; axis++)
         wanted.layout.strides[axis] = message->strides[axis];

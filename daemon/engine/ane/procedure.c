@@ -121,7 +121,8 @@ static bool read_tensor(side *among, const variant_tensor *tensor, procedure_ten
                         error_info *error) {
     out->symbol = find_symbol(among, tensor);
     if (out->symbol == SYMBOL_DROPPED) {
-        out->wanted = (engine_tensor){tensor->layout, tensor_extent(&tensor->layout), UINT32_MAX};
+        out->wanted = (engine_tensor){
+            .layout = tensor->layout, .bytes = tensor_extent(&tensor->layout), .order = UINT32_MAX};
         return !tensor->is_output || FAIL(error, CODE_REFUSED, "is not in the compiled program");
     }
     among->found_count++;

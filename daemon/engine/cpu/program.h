@@ -11,6 +11,8 @@ typedef struct cpu_binding cpu_binding;
 typedef struct {
     const char *name;
     tensor_layout layout; /* Packed. */
+    /* For an output that is an input with some slices changed: that input's name, or else NULL. */
+    const char *patched_input;
 } cpu_port;
 
 typedef struct {
@@ -55,7 +57,7 @@ uint64_t cpu_program_bytes(const cpu_program *program);
 const cpu_function *cpu_program_function(const cpu_program *program, size_t index);
 
 /* Takes a buffer for each port, aligned for its dtype; the array is not kept. No output may overlap
- * another buffer. */
+ * another buffer, but one may be the very buffer of its `patched_input`, and is then not copied. */
 bool cpu_bind(cpu_program *program, size_t function, void *const *buffers, cpu_binding **out,
               error_info *error);
 void cpu_unbind(cpu_binding *binding);

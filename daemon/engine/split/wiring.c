@@ -19,8 +19,9 @@ typedef struct {
 
 static size_t add_home(wiring *job, const variant_tensor *described) {
     size_t home = job->function->home_count++;
-    job->function->homes[home].held =
-        (engine_tensor){described->layout, tensor_extent(&described->layout), UINT32_MAX};
+    job->function->homes[home].held = (engine_tensor){.layout = described->layout,
+                                                      .bytes = tensor_extent(&described->layout),
+                                                      .order = UINT32_MAX};
     job->notes[home] = (home_notes){described, .has_value = !described->is_output};
     return home;
 }

@@ -91,6 +91,7 @@ static Aneb__DeviceTensor *describe_tensor(described_tensor *out, engine_tensor 
     out->message.shape = out->wanted.layout.shape;
     out->message.bytes = wanted.bytes;
     out->message.order = wanted.order;
+    out->message.updates_in_place = wanted.updates_in_place;
     return &out->message;
 }
 

@@ -92,7 +92,36 @@ START_TEST(matches_plain_loops_in_blocks) {
 }
 END_TEST
 
+/* Six heads share two sets of keys and values, and each has a mask of its own. */
+START_TEST(grouped_heads_match_plain_loops) {
+    snippet_result result =
+        snippet_run(&(snippet){"fp32[6,2,4] q; fp32[2,1,5,4] a; fp32[2,1,5,1] b; fp32[6,2,5] m",
+                               "fp32[2,3,5,4] c = tile(x = a, reps = int32[4]([1, 3, 1, 1]));"
+                               "fp32[2,3,5,1] d = tile(x = b, reps = int32[4]([1, 3, 1, 1]));"
+                               "fp32[6,5,4] k = reshape(x = c, shape = int32[3]([6, 5, 4]));"
+                               "fp32[6,5,1] v = reshape(x = d, shape = int32[3]([6, 5, 1]));"
+                               "fp32[6,2,1] " ATTEND ", attn_mask = m);",
+                               "y"});
+    const snippet_tensor *in = result.inputs;
+    double expected[12] = {0};
+    for (size_t row = 0; row < 12; row++) {
+        double total = 0;
+        for (size_t key = row / 6 * 5; key < row / 6 * 5 + 5; key++) {
+            double score = in[3].values[row * 5 + key % 5];
+            for (size_t i = 0; i < 4; i++)
+                score += in[0].values[row * 4 + i] * in[1].values[key * 4 + i] / 2;
+            total += exp(score);
+            expected[row] += exp(score) * in[2].values[key];
+        }
+        expected[row] /= total;
+    }
+    snippet_compare(&result.outputs[0], expected, 12, 1e-6, "grouped heads");
+    snippet_result_free(&result);
+}
+END_TEST
+
 void add_attention_tests(TCase *tests) {
+    tcase_add_test(tests, grouped_heads_match_plain_loops);
     ADD_LOOP(tests, gives_worked_values, cases);
     ADD_LOOP(tests, refuses_bad_arguments, bad_cases);
     ADD_LOOP(tests, matches_plain_loops_in_blocks, spellings);

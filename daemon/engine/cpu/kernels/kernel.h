@@ -3,7 +3,7 @@
  *
  * Inside the engine every tensor is dense and every element is one word: a float for all floating
  * types, and an int32_t for integers and bools. Kernels never see a client's memory, which may
- * change under them: inputs are copied in first, by maps. */
+ * change under them: inputs are copied in first, by maps or by plan/patches.c. */
 #pragma once
 
 #include <stddef.h>

@@ -26,6 +26,7 @@ typedef struct cpu_storage {
     uint64_t key;
     /* Bytes into the workspace or the prepared constants, or the index of a port. */
     size_t place;
+    const struct port_part *part; /* See patches.h. */
 
     /* For constants, which are computed only on demand. */
     const mil_value *literal;
@@ -102,6 +103,7 @@ typedef struct {
     bool *is_forgotten;         /* By variable: a check has kept only its type; see forget.c. */
     cpu_node **nodes;           /* Not listed in a check. */
     size_t node_count;
+    const mil_variable **patched_inputs; /* By output, as in cpu_port. NULL if there are none. */
     cpu_storage *newest_storage;
     known_sizes sizes[KNOWN_SIZES_SLOTS]; /* By their keys. A newer one takes an older's slot. */
     size_t region;

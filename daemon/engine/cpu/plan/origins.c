@@ -46,3 +46,22 @@ const cpu_tensor *op_unrounded_square(op_context *op, const cpu_tensor *x) {
     *unrounded = (cpu_tensor){x->dtype, x->shape, x->count, rounding->inputs[0]};
     return unrounded;
 }
+
+const cpu_tensor *op_unrepeated(op_context *op, const cpu_tensor *x, size_t run) {
+    const cpu_node *copy = op_will_run(op) ? x->storage->producer : NULL;
+    if (!copy || !copy->shown || !copy->views[0] || copy->region != op->graph->region)
+        return NULL;
+    cpu_storage *source = copy->inputs[0];
+    cpu_view repeats = {{3, {source->count / run, x->count / source->count, run}},
+                        {(ptrdiff_t)run, 0, 1}};
+    if (shape_count(&repeats.shape) != x->count || source->count % run)
+        return NULL;
+    repeats = view_collapse(&repeats);
+    const cpu_view *view = copy->views[0];
+    if (view->offset || !shape_equal(&view->shape, &repeats.shape) ||
+        memcmp(view->strides, repeats.strides, view->shape.rank * sizeof *view->strides) != 0)
+        return NULL;
+    cpu_tensor *found = arena_allocate(&op->graph->arena, 1, sizeof *found);
+    *found = (cpu_tensor){x->dtype, {1, {source->count}}, source->count, source};
+    return found;
+}

@@ -21,3 +21,7 @@ const cpu_tensor *op_shared_tensor(op_context *op, const cpu_shape *shape, const
 
 /* If x is a square that was rounded to float16, the square before that; else x. */
 const cpu_tensor *op_unrounded_square(op_context *op, const cpu_tensor *x);
+
+/* If x is made by repeating each run of `run` elements of another tensor: that tensor, as a vector.
+ * Otherwise NULL. */
+const cpu_tensor *op_unrepeated(op_context *op, const cpu_tensor *x, size_t run);

@@ -1,6 +1,7 @@
 /* A function's inputs and outputs: maps between a client's buffers and the engine's words. Ports
  * are numbered with the inputs first. */
 #include "daemon/engine/cpu/plan/graph.h"
+#include "daemon/engine/cpu/plan/patches.h"
 
 typedef struct {
     map_id load;
@@ -40,8 +41,23 @@ void op_load_input(op_context *op, size_t index) {
     mil_variable *variable = op->graph->function->body.inputs[index];
     const cpu_tensor *port = new_port(op, variable, index);
     const cpu_tensor *x = op_tensor(op, port->dtype, &port->shape);
-    op_add_map(op, map_of(maps_by_dtype[port->dtype].load), port, x);
+    port_maps maps = maps_by_dtype[port->dtype];
+    op_add_map(op, map_of(maps.load), port, x);
+    op_note_port(op, x, port, map_of(maps.load), map_of(maps.store));
     op_define(op, variable, x);
+}
+
+/* If the output is an input with patches, and no later one needs that input as it was. */
+static void note_patched_input(op_context *op, size_t index, const cpu_tensor *input) {
+    cpu_graph *graph = op->graph;
+    const mil_block *body = &graph->function->body;
+    for (size_t later = index + 1; later < body->output_count; later++) {
+        if (tensor_patched_port(op_tensor_of(op, body->outputs[later])) == input)
+            return;
+    }
+    if (!graph->patched_inputs)
+        graph->patched_inputs = arena_allocate(&graph->arena, body->output_count, sizeof(void *));
+    graph->patched_inputs[index] = body->inputs[input->storage->place];
 }
 
 void op_store_output(op_context *op, size_t index) {
@@ -49,5 +65,11 @@ void op_store_output(op_context *op, size_t index) {
     const cpu_tensor *x = op_tensor_of(op, body->outputs[index]);
     const cpu_tensor *port = new_port(op, body->outputs[index], body->input_count + index);
     op_require_shape(op, body->outputs[index]->name, x, &port->shape);
-    op_add_map(op, map_of(maps_by_dtype[port->dtype].store), x, port);
+    const cpu_tensor *input = tensor_patched_port(x);
+    if (input) {
+        op_store_patched(op, x, port);
+        note_patched_input(op, index, input);
+    } else {
+        op_add_map(op, map_of(maps_by_dtype[port->dtype].store), x, port);
+    }
 }

@@ -144,9 +144,24 @@ static uint64_t resident_bytes(const engine_program *loaded) {
     return cpu_program_bytes(loaded->program);
 }
 
+/* A state's next value follows it among the tensors. */
+static bool patches_its_state(const engine_program *loaded, size_t function, size_t tensor) {
+    const variant_tensor *tensors = loaded->source->functions[function].tensors;
+    if (tensor == 0 || tensors[tensor - 1].port != tensors[tensor].port)
+        return false;
+    const function_match *match = &loaded->matches[function];
+    size_t port = 0;
+    while (match->tensors[port] != tensor)
+        port++;
+    const char *input =
+        cpu_program_function(loaded->program, match->index)->ports[port].patched_input;
+    return input && strcmp(input, tensors[tensor - 1].symbol) == 0;
+}
+
 static engine_tensor describe_tensor(const engine_program *loaded, size_t function, size_t tensor) {
     const tensor_layout *layout = &loaded->source->functions[function].tensors[tensor].layout;
-    return (engine_tensor){*layout, tensor_extent(layout)};
+    return (engine_tensor){*layout, tensor_extent(layout),
+                           .updates_in_place = patches_its_state(loaded, function, tensor)};
 }
 
 static bool bind_function(engine_program *loaded, size_t function, const engine_buffer *buffers,

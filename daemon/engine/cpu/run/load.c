@@ -40,13 +40,18 @@ static cpu_port describe_port(mil_arena *arena, const mil_variable *variable) {
     return port;
 }
 
-static cpu_function describe_function(mil_arena *arena, const mil_function *function) {
+static cpu_function describe_function(mil_arena *arena, const cpu_graph *graph) {
+    const mil_function *function = graph->function;
     const mil_block *body = &function->body;
     cpu_port *ports = arena_allocate(arena, body->input_count + body->output_count, sizeof *ports);
     for (size_t i = 0; i < body->input_count; i++)
         ports[i] = describe_port(arena, body->inputs[i]);
-    for (size_t i = 0; i < body->output_count; i++)
-        ports[body->input_count + i] = describe_port(arena, body->outputs[i]);
+    for (size_t i = 0; i < body->output_count; i++) {
+        cpu_port *port = &ports[body->input_count + i];
+        *port = describe_port(arena, body->outputs[i]);
+        if (graph->patched_inputs && graph->patched_inputs[i])
+            port->patched_input = ports[graph->patched_inputs[i]->index].name;
+    }
     return (cpu_function){arena_string(arena, function->name, strlen(function->name)),
                           body->input_count, body->output_count, ports};
 }
@@ -90,7 +95,7 @@ static void keep_function(cpu_program *program, const cpu_graph *graph, loaded_f
     size_t operand_count = 0;
     for (size_t i = 0; i < graph->step_count; i++)
         operand_count += graph->steps[i]->input_count + graph->steps[i]->output_count;
-    function->described = describe_function(arena, graph->function);
+    function->described = describe_function(arena, graph);
     function->step_count = graph->step_count;
     function->first_store = find_first_store(graph);
     function->steps = arena_allocate(arena, graph->step_count, sizeof *function->steps);

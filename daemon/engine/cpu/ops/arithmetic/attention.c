@@ -3,6 +3,7 @@
 
 #include "daemon/engine/cpu/kernels/vector.h"
 #include "daemon/engine/cpu/ops/arithmetic/matrices.h"
+#include "daemon/engine/cpu/plan/origins.h"
 
 enum {
     /* Each block packs the keys and values again, so it should not be short. */
@@ -99,19 +100,50 @@ static void choose_blocks(attention *a, size_t batch, uint64_t cost) {
     a->blocks = divide_up(a->query.rows, a->block_queries);
 }
 
+static size_t matrix_count(const cpu_tensor *x) {
+    return shape_span(&x->shape, 0, x->shape.rank - 2);
+}
+
+static const cpu_tensor *as_matrices(op_context *op, const cpu_tensor *x, size_t count,
+                                     const cpu_tensor *like) {
+    size_t columns = like->shape.dims[like->shape.rank - 1];
+    return op_reshape(op, x, &(cpu_shape){3, {count, x->count / count / columns, columns}});
+}
+
+/* Where heads share keys and values, converters repeat those for each head. Instead, the queries of
+ * each group become one taller matrix, which has its rows in the same order. */
+static void group_heads(op_context *op, attention_operands *operands, cpu_shape *batch) {
+    size_t heads = shape_count(batch);
+    if (operands->transpose_query || matrix_count(operands->query) != heads ||
+        matrix_count(operands->key) != heads || matrix_count(operands->value) != heads)
+        return;
+    const cpu_tensor *key = op_unrepeated(op, operands->key, operands->key->count / heads);
+    const cpu_tensor *value = op_unrepeated(op, operands->value, operands->value->count / heads);
+    if (!key || !value ||
+        operands->key->count / key->count != operands->value->count / value->count)
+        return;
+    size_t groups = heads / (operands->key->count / key->count);
+    operands->query = as_matrices(op, operands->query, groups, operands->query);
+    operands->key = as_matrices(op, key, groups, operands->key);
+    operands->value = as_matrices(op, value, groups, operands->value);
+    *batch = (cpu_shape){1, {groups}};
+}
+
 static const cpu_tensor *add_attention(op_context *op, const attention_operands *given) {
     cpu_shape batch = batch_of_all(op, given);
+    cpu_shape shape = batch;
+    attention_operands used = *given;
+    group_heads(op, &used, &batch);
     attention a = {.scale = given->scale};
     op_step step = {attend, PARAMETERS(a)};
-    step.inputs[0] = op_matrices(op, given->query, given->transpose_query, &batch, &a.query);
-    step.inputs[1] = op_matrices(op, given->key, given->transpose_key, &batch, &a.key);
-    step.inputs[2] = op_matrices(op, given->value, given->transpose_value, &batch, &a.value);
+    step.inputs[0] = op_matrices(op, used.query, used.transpose_query, &batch, &a.query);
+    step.inputs[1] = op_matrices(op, used.key, used.transpose_key, &batch, &a.key);
+    step.inputs[2] = op_matrices(op, used.value, used.transpose_value, &batch, &a.value);
     if (a.query.columns != a.key.rows || a.key.columns != a.value.rows)
         op_invalid(op, "a query of shape %s, a key of shape %s and a value of shape %s do not fit",
                    shape_text(&given->query->shape).text, shape_text(&given->key->shape).text,
                    shape_text(&given->value->shape).text);
-    cpu_shape shape = batch;
-    op_append_dim(op, &shape, (int64_t)a.query.rows);
+    op_append_dim(op, &shape, (int64_t)(shape_count(&batch) * a.query.rows / shape_count(&shape)));
     op_append_dim(op, &shape, (int64_t)a.value.columns);
     step.outputs[0] = op_tensor(op, given->query->dtype, &shape);
     shape.dims[shape.rank - 1] = a.key.columns;

@@ -5,6 +5,7 @@
 
 #include "daemon/engine/cpu/kernels/vector.h"
 #include "daemon/engine/cpu/ops/compose.h"
+#include "daemon/engine/cpu/plan/patches.h"
 
 /* All that is known of a slice along one axis without `begin` and `end`. */
 typedef struct {
@@ -72,6 +73,8 @@ typedef struct {
     cpu_view view;
     cpu_shape shape;          /* Without the squeezed axes. */
     const cpu_tensor *offset; /* NULL if the view's own is all. */
+    cpu_box box;
+    bool is_strided; /* So it is not that box. */
 } planned_slice;
 
 static const cpu_tensor *bounds(op_context *op, const char *name, size_t rank) {
@@ -110,9 +113,11 @@ static planned_slice lay_out(op_context *op, const cpu_tensor *x, const slice_ru
                        shape_text(&x->shape).text);
         slice.view.shape.dims[index] = (size_t)axis->count;
         slice.view.strides[index] *= axis->stride;
+        slice.is_strided |= axis->count > 1 && axis->stride != 1;
         if (!axis->is_squeezed)
             op_append_dim(op, &slice.shape, axis->count);
     }
+    slice.box.shape = slice.view.shape;
     return slice;
 }
 
@@ -120,13 +125,16 @@ static planned_slice fixed_slice(op_context *op, const cpu_tensor *x, slice_rule
                                  const cpu_word *begin, const cpu_word *end) {
     cpu_view dense = view_dense(&x->shape);
     ptrdiff_t offset = 0;
+    size_t starts[CPU_MAX_RANK] = {0};
     for (size_t axis = 0; axis < rule->rank; axis++) {
         axis_range range = find_range(rule, axis, begin[axis].integer, end[axis].integer);
         rule->axes[axis].count = range.count;
-        offset += range.count > 0 ? range.start * dense.strides[axis] : 0;
+        starts[axis] = range.count > 0 ? (size_t)range.start : 0;
+        offset += (ptrdiff_t)starts[axis] * dense.strides[axis];
     }
     planned_slice slice = lay_out(op, x, rule);
     slice.view.offset = offset;
+    memcpy(slice.box.starts, starts, sizeof starts);
     return slice;
 }
 
@@ -190,8 +198,10 @@ static void read_moving(const kernel_call *call) {
 static void plan_read(op_context *op) {
     const cpu_tensor *x = op_input(op, "x");
     planned_slice slice = plan_slice(op, x, NULL);
-    if (!slice.offset) {
-        op_result(op, op_reshape(op, op_view(op, x, &slice.view), &slice.shape));
+    const cpu_tensor *found =
+        slice.is_strided ? NULL : op_read_patched(op, x, &slice.box, slice.offset);
+    if (found || !slice.offset) {
+        op_result(op, op_reshape(op, found ? found : op_view(op, x, &slice.view), &slice.shape));
         return;
     }
     const cpu_tensor *out = op_tensor(op, x->dtype, &slice.shape);
@@ -244,7 +254,10 @@ static void plan_slice_update(op_context *op) {
     const cpu_tensor *update = op_input_as(op, "update", x);
     planned_slice slice = plan_slice(op, x, update);
     op_require_shape(op, "update", update, &slice.shape);
-    op_result(op, op_overwrite(op, x, &x->shape, &slice.view, slice.offset, update));
+    const cpu_tensor *out = op_overwrite(op, x, &x->shape, &slice.view, slice.offset, update);
+    if (!slice.is_strided)
+        op_note_patch(op, out, x, &slice.box, slice.offset, update);
+    op_result(op, out);
 }
 
 static void plan_split(op_context *op) {
