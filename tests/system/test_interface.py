@@ -74,12 +74,16 @@ both_forms = pytest.mark.parametrize("form", ["mlpackage", "mlmodelc"])
 def test_inspect_the_wire_and_python_show_the_same_interface(daemon, home, device, form):
     path = classifier(home, form)
     assert daemon.aneb_json("inspect", path)["functions"][0]["interface"] == INTERFACE
+    shown = daemon.aneb("inspect", path).stdout
+    for words in "Sorts pets", "source: a test", "by default 2.5", "4: cat, dog, \\x1b]0;é":
+        assert words in shown
+    assert "\x1b" not in shown
     model = aneb.load(path, device)
     assert model.interface == INTERFACE
     assert list(model(x=SCORES, shift=SCORES * 0)) == ["p"]
     assert daemon.aneb_json("inspect", model.id)["functions"][0]["interface"] == INTERFACE
     reply = daemon.connect().call(load={"source": {"program_id": model.id}})
-    assert json.loads(reply.model.interface_json) == INTERFACE
+    assert json.loads(reply.interface_json) == INTERFACE
 
 
 @both_forms

@@ -5,6 +5,7 @@
 
 #include "client/cli/models/inspect_child.h"
 #include "client/cli/models/model.h"
+#include "client/cli/support/interface.h"
 #include "client/cli/support/memory.h"
 #include "client/cli/support/table.h"
 #include "proto/base/text.h"
@@ -118,6 +119,7 @@ static void print_report(const json_t *report) {
     const json_t *functions = json_object_get(report, "functions");
     printf("%s: program(%s), %s of weights\n", escape(report_text(report, "file")).text,
            report_text(report, "version"), format_bytes(number_of(report, "weight_bytes")).text);
+    interface_print_metadata(json_object_get(json_array_get(functions, 0), "interface"));
     for (size_t i = 0; i < json_array_size(functions); i++) {
         const json_t *function = json_array_get(functions, i);
         const char *name = report_text(function, "name");
@@ -127,6 +129,7 @@ static void print_report(const json_t *report) {
                style(stdout, STYLE_PLAIN), report_text(function, "opset"),
                is_default ? ", the default" : "");
         print_ports(json_object_get(function, "ports"));
+        interface_print_features(json_object_get(function, "interface"));
         putchar('\n');
         print_operations(json_object_get(function, "ops"));
         print_cost(function, number_of(report, "on_chip_bytes"));

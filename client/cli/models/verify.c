@@ -245,6 +245,6 @@ const command verify_command = {
                "The CPU's side is never optimized, so `--device cpu --optimize` checks that\n"
                "rewrite alone. A model that `auto` would leave to the CPU is tried on `ane`.\n"
                "If the daemon had found its numbers wrong, that is confirmed or cleared.\n",
-    .options = {&input_option, &tolerance_option, MODEL_OPTIONS},
+    .options = {&input_option, &resize_option, &tolerance_option, MODEL_OPTIONS},
     .run = verify,
 };
