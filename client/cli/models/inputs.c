@@ -18,8 +18,8 @@ static bool is_input(const char *text) {
 
 const command_option input_option = {.name = "input",
                                      .letter = 'i',
-                                     .value = "NAME=FILE",
-                                     .help = "An input or a state: .npy, PNG or JPEG; one for each",
+                                     .value = "NAME=FILE.npy",
+                                     .help = "An input or a state, or a PNG or JPEG; one for each",
                                      .is_valid = is_input};
 
 const command_option resize_option = {.name = "resize",
