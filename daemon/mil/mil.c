@@ -79,7 +79,9 @@ static void note_constancy(mil_variable *variable, void *are_constant) {
 }
 
 bool mil_reads_only_constants(const mil_operation *operation) {
-    bool are_constant = operation->block_count == 0;
+    static const char random[] = "random_";
+    bool are_constant =
+        operation->block_count == 0 && strncmp(operation->name, random, strlen(random)) != 0;
     if (are_constant)
         mil_visit_reads(operation, note_constancy, &are_constant);
     return are_constant;

@@ -61,7 +61,8 @@ struct mil_operation {
     mil_position position; /* Of the op's name. */
     /* The op as read that a rewrite made this one for; else NULL. */
     const mil_operation *origin;
-    bool is_checked; /* Type inference has found its arguments and results to be right. */
+    bool is_checked;   /* Type inference has found its arguments and results to be right. */
+    bool needs_values; /* It could not: they depend on the values of the function's inputs. */
 };
 
 /* The shapes that a flexible input takes: those listed, or else any from `low` to `high`. */
@@ -143,7 +144,7 @@ bool mil_walk(const mil_block *block, mil_visitor *visit, void *context);
 void mil_visit_reads(const mil_operation *operation, void (*visit)(mil_variable *, void *),
                      void *context);
 
-/* False for an op with blocks. */
+/* False for an op with blocks, and for one that draws random numbers. */
 bool mil_reads_only_constants(const mil_operation *operation);
 
 /* Fills `error` with "model.mil:3:14: <text>", the source line and a caret. */

@@ -117,10 +117,10 @@ static const signature_row signatures[] = {
     {"pow", "x y"},
     {"prelu", "x alpha"},
     {"quantize", "input zero_point scale axis?0 output_dtype?int8"},
-    {"random_bernoulli", "shape prob seed"},
-    {"random_categorical", "x mode size seed"},
-    {"random_normal", "shape mean stddev seed"},
-    {"random_uniform", "shape low high seed"},
+    {"random_bernoulli", "shape prob=0.5 seed=-1"},
+    {"random_categorical", "x mode=logits size=1 seed=-1"},
+    {"random_normal", "shape mean=0.0 stddev=1.0 seed=-1"},
+    {"random_uniform", "shape low=0.0 high=1.0 seed=-1"},
     {"range_1d", "end start?0 step?1"},
     {"real_div", "x y"},
     {"reduce_argmax", "x axis=-1 keep_dims=false output_dtype=int32@17"},
@@ -191,6 +191,7 @@ static const signature_row signatures[] = {
     {"upsample_bilinear",
      "x scale_factor_height=1 scale_factor_width=1 align_corners=true half_pixel_centers"},
     {"upsample_nearest_neighbor", "x scale_factor_height=1 scale_factor_width=1"},
+    {"varying", ""}, /* aneb's own. */
     {"while_loop", "loop_vars"},
 };
 

@@ -12,8 +12,13 @@ static const snippet cases[] = {
     {ROW, "fp32[1,1,3] y = max_pool(x = x, " PAIRS ", pad_type = string(\"same\"));", "y = 1 3 5"},
     {ROW, "fp32[1,1,3] y = avg_pool(x = x, " PAIRS ", pad_type = string(\"same_lower\"));",
      "y = 0.5 0.5 0.5"},
-    /* What ceil_mode adds is not padding, and does not count. */
-    {ROW, "fp32[1,1,3] y = avg_pool(x = x, " PAIRS ", ceil_mode = bool(true));", "y = -0.5 -0.5 5"},
+    /* In Core ML, unlike PyTorch, what ceil_mode adds counts as padding. */
+    {ROW, "fp32[1,1,3] y = avg_pool(x = x, " PAIRS ", ceil_mode = bool(true));",
+     "y = -0.5 -0.5 2.5"},
+    {ROW,
+     "fp32[1,1,3] y = avg_pool(x = x, " PAIRS ", ceil_mode = bool(true),"
+     "exclude_padding_from_average = bool(true));",
+     "y = -0.5 -0.5 5"},
     /* A fourth window would start in the padding. */
     {ROW,
      "fp32[1,1,3] y = max_pool(x = x, " PAIRS ", ceil_mode = bool(true),"

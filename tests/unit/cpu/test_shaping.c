@@ -83,7 +83,7 @@ static const bad_snippet bad_cases[] = {
      CODE_INVALID_MODEL, "size -1"},
     {"", "int32[?] y = range_1d(start = int32(0), end = int32(2), step = int32(0));",
      CODE_INVALID_MODEL, "does not end"},
-    {SIX, "int32[?,2] y = non_zero(x = x);", CODE_REFUSED, "no op `non_zero`"},
+    {SIX, "int32[?,2] y = non_zero(x = x);", CODE_REFUSED, "`x` depends on the values"},
 };
 
 START_TEST(gives_worked_values) {

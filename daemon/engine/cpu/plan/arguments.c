@@ -17,6 +17,10 @@ const void *op_detail(const op_context *op) {
     return op->row->detail;
 }
 
+mil_arena *op_arena(const op_context *op) {
+    return op->graph->kept;
+}
+
 int op_opset(const op_context *op) {
     return op->graph->function->opset_version;
 }
@@ -88,8 +92,10 @@ const cpu_tensor *const *op_inputs(op_context *op, const char *name, size_t *cou
 }
 
 const cpu_word *op_constant(op_context *op, const char *name, const cpu_tensor *x) {
-    if (!tensor_is_constant(x))
+    if (!tensor_is_constant(x)) {
+        op->operation->needs_values = true;
         op_unsupported(op, "`%s` depends on the values of the inputs", name);
+    }
     uint64_t budget = FOLDING_BUDGET - op->graph->folding_cost;
     bool is_folded = graph_fold(op->graph, x->storage, &budget, op->error);
     op->graph->folding_cost = FOLDING_BUDGET - budget;

@@ -59,6 +59,14 @@ void op_jump_unless(op_context *op, const cpu_tensor *condition, op_label *label
     op_add_node(op, jump);
 }
 
+void op_guard_with_error(op_context *op, const cpu_tensor *condition, const cpu_tensor *error) {
+    cpu_node *guard = op_new_node(op, NODE_GUARD, 2, 0);
+    guard->inputs[0] = condition->storage;
+    guard->inputs[1] = error->storage;
+    guard->parameters = "ops whose shapes depend on values cannot take these inputs";
+    op_add_node(op, guard);
+}
+
 void op_guard(op_context *op, const cpu_tensor *condition, const char *cause) {
     const mil_operation *operation = op->operation;
     char message[ERROR_MESSAGE_SIZE];

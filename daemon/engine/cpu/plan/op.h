@@ -53,6 +53,7 @@ _Noreturn void op_unsupported(op_context *op, const char *format, ...) PRINTF_LI
 /* Zero-filled memory for as long as the program is loaded, so parameters may point into it. The
  * size must be bounded by the op's text; a table that grows with a tensor is a step's output. */
 void *op_allocate(op_context *op, size_t count, size_t size);
+mil_arena *op_arena(const op_context *op); /* Where that comes from. */
 
 /* Arguments that are tensors. */
 
@@ -227,3 +228,6 @@ void op_jump_unless(op_context *op, const cpu_tensor *condition, op_label *label
 /* Fails each eval in which `condition`, one bool, is false, before it writes any output. The cause
  * follows the op's name, as with op_invalid(). */
 void op_guard(op_context *op, const cpu_tensor *condition, const char *cause);
+
+/* The same with the error_info that a step has left at the start of `error`. */
+void op_guard_with_error(op_context *op, const cpu_tensor *condition, const cpu_tensor *error);

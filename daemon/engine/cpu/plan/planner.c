@@ -139,9 +139,20 @@ static void plan_operation(op_context *op, size_t unused) {
         op_forget(op, &before);
 }
 
+/* What the op writes into, if its result has the type of that whatever else it is given. */
+static const mil_variable *updated_operand(const mil_operation *operation) {
+    if (strncmp(operation->name, "scatter", strlen("scatter")) == 0)
+        return mil_operand(operation, "data");
+    return mil_operation_is(operation, "slice_update") ? mil_operand(operation, "x") : NULL;
+}
+
 /* Later ops are checked against the declared type, if that says enough. */
 static void trust_result(op_context *op, size_t index) {
-    const mil_variable *variable = op->operation->outputs[index];
+    mil_variable *variable = op->operation->outputs[index];
+    const mil_variable *updated = updated_operand(op->operation);
+    if (updated && mil_type_is_fixed(&updated->type) &&
+        mil_type_compatible(&updated->type, &variable->type))
+        variable->type = updated->type;
     op->graph->tensors[variable->index] = NULL;
     op->graph->is_forgotten[variable->index] = false;
     if (variable->type.kind == MIL_TENSOR && mil_type_is_fixed(&variable->type)) {

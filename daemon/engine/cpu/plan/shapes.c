@@ -52,8 +52,10 @@ cpu_shape op_declared_shape(op_context *op, size_t result) {
     if (result >= op->operation->output_count)
         op_invalid(op, "it has more results than the %zu declared", op->operation->output_count);
     const mil_variable *variable = op->operation->outputs[result];
-    if (!mil_type_is_fixed(&variable->type))
+    if (!mil_type_is_fixed(&variable->type)) {
+        op->operation->needs_values = true;
         op_unsupported(op, "the shape of `%s` depends on the values of the inputs", variable->name);
+    }
     return op_shape_of_type(op, &variable->type);
 }
 

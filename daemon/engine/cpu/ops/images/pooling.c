@@ -33,12 +33,12 @@ typedef struct {
     bool excludes_padding;
 } tap_counting;
 
-/* What ceil_mode adds beyond the padding never counts. */
+/* Core ML counts what ceil_mode adds as padding, which PyTorch does not. */
 static size_t counted_taps(const window_axis *axis, size_t place, bool excludes_padding) {
-    size_t low = excludes_padding ? axis->before : 0;
-    size_t high = axis->before + axis->in + (excludes_padding ? 0 : axis->after);
-    size_t start = larger(place * axis->stride, low);
-    size_t end = smaller(place * axis->stride + axis->taps, high);
+    if (!excludes_padding)
+        return axis->taps;
+    size_t start = larger(place * axis->stride, axis->before);
+    size_t end = smaller(place * axis->stride + axis->taps, axis->before + axis->in);
     return end > start ? end - start : 0;
 }
 
