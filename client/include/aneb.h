@@ -205,6 +205,10 @@ typedef struct {
     size_t device_bytes;            /* Of a surface with those strides. */
     uint32_t device_order;          /* Sorts inputs, or outputs, as the device lists them. */
     bool flexible;                  /* An input that may be loaded with another shape. */
+    /* NULL, unless it is an output whose shape depends on the inputs' values. Then this names the
+     * int32 output that holds its true shape, and `shape` is the room for it: its elements come
+     * first, in C order, and zeros follow. */
+    const char *shape_port;
 } aneb_port;
 
 typedef struct {
@@ -240,6 +244,8 @@ typedef struct {
     const aneb_shape *shapes; /* For flexible inputs. Others may be given too, and are checked. */
     size_t shape_count;
     aneb_precision precision;
+    const char *const *keep; /* Variables of the function, to be further outputs. For debugging. */
+    size_t keep_count;
 } aneb_load_options;
 
 typedef struct {

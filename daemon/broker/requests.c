@@ -32,11 +32,11 @@ static void send_welcome(call *asked) {
     limits.model_bytes = (uint64_t)settings.max_model_bytes;
     limits.surfaces = (uint32_t)settings.max_surfaces;
     limits.surface_bytes = (uint64_t)settings.max_surface_bytes;
-    char *features[] = {"flexible", "parts", "unhashed", "iosurface"};
+    char *features[] = {"flexible", "keep", "parts", "unhashed", "iosurface"};
     Aneb__Welcome welcome = ANEB__WELCOME__INIT;
     welcome.version = PROTOCOL_VERSION;
     welcome.features = features;
-    welcome.n_features = asked->session->app && surfaces_may_be_global() ? 4 : 3;
+    welcome.n_features = asked->session->app && surfaces_may_be_global() ? 5 : 4;
     welcome.release = ANEB_RELEASE;
     welcome.pid = (uint32_t)getpid();
     welcome.limits = &limits;

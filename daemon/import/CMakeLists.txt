@@ -1,6 +1,6 @@
 aneb_protobuf(coreml_messages coreml)
 
-aneb_sources(sources check passes read rewrites split target write)
+aneb_sources(sources check excerpts passes probe read rewrites split target write)
 add_library(importer STATIC import.c scan.c ${sources})
 target_link_libraries(importer PUBLIC mil cpu_engine os import_messages coreml_messages system::jansson)
 # Rules and recipes share one signature, and their rows leave most fields at zero.

@@ -9,6 +9,7 @@
 #include "daemon/import/check/report.h"
 #include "daemon/import/import.h"
 #include "daemon/import/memory_cap.h"
+#include "daemon/import/probe/probe.h"
 #include "daemon/import/read/source.h"
 #include "daemon/import/scan.h"
 #include "daemon/os/build_id.h"
@@ -27,6 +28,7 @@ typedef struct {
     import_options options;
     input_shape *shapes;
     const char *emit_folder;
+    probe_options probe;
     error_info error; /* Of a wrong --shape, which is the client's mistake and gets an answer. */
 } invocation;
 
@@ -120,6 +122,21 @@ static int run_report(invocation *call, report_kind kind) {
     return fflush(stdout) == 0 && reported ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static int run_probe(invocation *call) {
+    arena_on_exhaustion(NULL);
+    const char *path = call->operands[1];
+    call->probe.normal = call->options.normal;
+    call->probe.split = call->options.split;
+    mil_program *program = NULL;
+    bool has_run = call->error.code == CODE_OK &&
+                   source_read(path, path, call->format, 0, &program, &call->error) &&
+                   probe_write(program, call->operands[2], &call->probe, stdout, &call->error);
+    mil_program_free(program);
+    if (!has_run)
+        fputs(call->error.message, stdout);
+    return fflush(stdout) == 0 && has_run ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 static bool take_split_option(split_options *split, int option) {
     if (option == 't')
         split->target = optarg;
@@ -160,6 +177,15 @@ static bool take_option(invocation *call, int option) {
     case 'o':
         call->options.max_operations = strtoull(optarg, NULL, 10);
         return true;
+    case 'k':
+        call->options.normal.kept[call->options.normal.kept_count++] = optarg;
+        return true;
+    case 'I':
+        call->probe.inputs = optarg;
+        return true;
+    case 'X':
+        call->probe.tolerance = strtod(optarg, NULL);
+        return true;
     case 'e':
         call->emit_folder = optarg;
         return true;
@@ -170,21 +196,15 @@ static bool take_option(invocation *call, int option) {
 
 static bool read_arguments(int count, char **arguments, invocation *call) {
     static const struct option options[] = {
-        {"build-id", required_argument, NULL, 'b'},
-        {"format", required_argument, NULL, 'F'},
-        {"function", required_argument, NULL, 'f'},
-        {"shape", required_argument, NULL, 's'},
-        {"optimize", no_argument, NULL, 'O'},
-        {"flexible", no_argument, NULL, 'x'},
-        {"max-ops", required_argument, NULL, 'o'},
-        {"max-memory", required_argument, NULL, 'm'},
-        {"target", required_argument, NULL, 't'},
-        {"verdict", required_argument, NULL, 'v'},
-        {"trial", required_argument, NULL, 'T'},
-        {"fp16", no_argument, NULL, 'h'},
-        {"whole", no_argument, NULL, 'w'},
-        {"emit", required_argument, NULL, 'e'},
-        {0},
+        {"build-id", required_argument, NULL, 'b'},  {"format", required_argument, NULL, 'F'},
+        {"function", required_argument, NULL, 'f'},  {"shape", required_argument, NULL, 's'},
+        {"optimize", no_argument, NULL, 'O'},        {"flexible", no_argument, NULL, 'x'},
+        {"max-ops", required_argument, NULL, 'o'},   {"max-memory", required_argument, NULL, 'm'},
+        {"target", required_argument, NULL, 't'},    {"verdict", required_argument, NULL, 'v'},
+        {"trial", required_argument, NULL, 'T'},     {"fp16", no_argument, NULL, 'h'},
+        {"whole", no_argument, NULL, 'w'},           {"emit", required_argument, NULL, 'e'},
+        {"keep", required_argument, NULL, 'k'},      {"inputs", required_argument, NULL, 'I'},
+        {"tolerance", required_argument, NULL, 'X'}, {0},
     };
     for (int option; (option = getopt_long(count, arguments, "", options, NULL)) != -1;) {
         if (!take_option(call, option))
@@ -208,6 +228,8 @@ static int run(invocation *call) {
         return run_report(call, REPORT_INSPECT);
     if (is_command(call, "check", 2))
         return run_report(call, REPORT_CHECK);
+    if (is_command(call, call->probe.inputs ? "drift" : "time", 2))
+        return run_probe(call);
     return is_command(call, "print", 2) ? run_report(call, REPORT_TEXT) : EXIT_USAGE;
 }
 
@@ -218,6 +240,7 @@ int main(int count, char **arguments) {
     arena_on_exhaustion(answer_exhaustion);
     invocation call = {.shapes = allocate_array((size_t)count, sizeof *call.shapes)};
     call.options.normal.shapes = call.shapes;
+    call.options.normal.kept = allocate_array((size_t)count, sizeof(char *));
     call.options.split.verdicts = allocate_array((size_t)count, sizeof(char *));
     call.options.split.trial_kinds = allocate_array((size_t)count, sizeof(char *));
     int status = EXIT_USAGE;
@@ -231,6 +254,7 @@ int main(int count, char **arguments) {
               stderr);
     free(call.options.split.trial_kinds);
     free(call.options.split.verdicts);
+    free(call.options.normal.kept);
     free(call.shapes);
     return status;
 }

@@ -10,7 +10,6 @@
 #include "client/cli/support/interrupt.h"
 #include "client/cli/support/observer.h"
 #include "client/cli/support/terminal.h"
-#include "client/lib/session/client.h"
 #include "proto/system/clock.h"
 
 #define DEFAULT_PATH "aneb-trace.json"
@@ -31,14 +30,6 @@ typedef struct {
     trace_file trace;
     uint64_t dropped;
 } recording;
-
-static Aneb__Reply *ask_for_events(aneb_client *client, error_info *error) {
-    Aneb__Trace empty = ANEB__TRACE__INIT;
-    Aneb__Request request = ANEB__REQUEST__INIT;
-    request.body_case = ANEB__REQUEST__BODY_TRACE;
-    request.trace = &empty;
-    return client_call(client, &request, ANEB__REPLY__BODY_TRACE_EVENTS, error);
-}
 
 /* The ANE's worker may first start while recording, and only then is it known what it is. */
 static void identify_ane(aneb_client *client, trace_file *trace) {
@@ -67,7 +58,7 @@ static bool follow(aneb_client *client, recording *record, Aneb__Reply *reply, e
     int64_t asked = clock_now();
     int64_t end = asked + (int64_t)(record->seconds * SECOND);
     bool knows_ane = false;
-    for (bool is_last = false; reply; reply = ask_for_events(client, error)) {
+    for (bool is_last = false; reply; reply = observer_trace(client, error)) {
         keep_events(client, record, reply, &knows_ane);
         if (is_last || ferror(record->trace.file))
             return true;
@@ -87,7 +78,7 @@ static bool fail_to_write(const recording *record, error_info *error) {
 
 /* If the daemon goes meanwhile, the file is still whole, with the events until then. */
 static bool record_trace(aneb_client *client, recording *record, error_info *error) {
-    Aneb__Reply *first = ask_for_events(client, error);
+    Aneb__Reply *first = observer_trace(client, error);
     if (!first)
         return false;
     FILE *file = fopen(record->path, "w");

@@ -6,27 +6,15 @@
 #include "client/cli/models/check_report.h"
 #include "client/cli/models/inspect_child.h"
 #include "client/cli/models/model.h"
-#include "client/cli/support/child.h"
 #include "client/cli/support/folder.h"
 #include "client/cli/support/memory.h"
-#include "client/cli/support/sibling.h"
 #include "client/cli/support/terminal.h"
-#include "proto/system/clock.h"
-
-#define ASKING_LIMIT (10 * SECOND)
-
-static bool is_target(const char *value) {
-    int length = 0;
-    sscanf(value, "m%*1[1-5]-macos%n", &length);
-    const char *found = length ? strstr("13 14 15 26 27", value + length) : NULL;
-    return found && strlen(value + length) == 2 && !strchr(value, ' ');
-}
 
 static const command_option target_option = {
     .name = "target",
     .value = "TARGET",
     .help = "Such as m2-macos14 (default: this machine's)",
-    .is_valid = is_target,
+    .is_valid = importer_is_target,
 };
 
 static const command_option min_share_option = {
@@ -42,28 +30,17 @@ static const command_option emit_option = {
     .help = "Write each part as a model, in a new folder",
 };
 
-/* NULL where there is no Neural Engine to ask, and the importer's default holds. Free it. */
+/* Free it. NULL leaves the importer's default. */
 static char *target_argument(const command_line *line) {
-    if (option_text(line, &target_option))
-        return format_string("--target=%s", option_text(line, &target_option));
-    char worker[PATH_MAX];
-    child_result answer;
-    error_info none;
-    if (!sibling_find("aneb-worker", worker, &none) ||
-        !child_run((const char *[]){worker, "--report", "target", NULL}, ASKING_LIMIT, &answer,
-                   &none))
-        return NULL;
-    answer.output[strcspn(answer.output, "\n")] = '\0';
-    char *argument = is_target(answer.output) ? format_string("--target=%s", answer.output) : NULL;
-    free(answer.output);
-    return argument;
+    const char *given = option_text(line, &target_option);
+    return given ? format_string("--target=%s", given) : importer_own_target();
 }
 
 static bool ask_importer(const command_line *line, const char *target, bool halves,
                          const char *emit_folder, json_t **out, error_info *error) {
     char *emit = emit_folder ? format_string("--emit=%s", emit_folder) : NULL;
     const char *given[] = {target, halves ? "--fp16" : NULL, emit};
-    const char *arguments[IMPORTER_MOST_EXTRAS + 1] = {0};
+    const char *arguments[sizeof given / sizeof *given + 1] = {0};
     for (size_t i = 0, count = 0; i < sizeof given / sizeof *given; i++) {
         if (given[i])
             arguments[count++] = given[i];

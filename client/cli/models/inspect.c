@@ -5,6 +5,7 @@
 
 #include "client/cli/models/inspect_child.h"
 #include "client/cli/models/model.h"
+#include "client/cli/models/timing.h"
 #include "client/cli/support/interface.h"
 #include "client/cli/support/memory.h"
 #include "client/cli/support/table.h"
@@ -17,6 +18,9 @@ enum {
 
 static const command_option mil_option = {.name = "mil",
                                           .help = "Print the MIL text that the engines get"};
+
+static const command_option time_option = {
+    .name = "time", .help = "Also run it, and time each part and each CPU op"};
 
 typedef struct {
     const char *name;
@@ -134,6 +138,8 @@ static void print_report(const json_t *report) {
         print_operations(json_object_get(function, "ops"));
         print_cost(function, number_of(report, "on_chip_bytes"));
     }
+    if (json_object_get(report, "time"))
+        timing_print(json_object_get(report, "time"));
 }
 
 /* A program's strings may hold anything, so on a terminal they are escaped. */
@@ -164,6 +170,11 @@ static int inspect(const command_line *line) {
     json_t *report;
     if (!importer_report(line, "inspect", NULL, &report, &error))
         return report_error(&error);
+    if (option_text(line, &time_option) &&
+        json_object_set_new(report, "time", timing_measure(line, &error)) != 0) {
+        json_decref(report);
+        return report_error(&error);
+    }
     return report_show(line, report, print_report);
 }
 
@@ -175,7 +186,8 @@ const command inspect_command = {
     .summary = "Show a model's functions, ports, ops, weights, FLOPs and working set",
     .details = "It describes the program as the engines get it: with fixed shapes, and without\n"
                "dead code. The working set is the most bytes that one op reads and writes.\n"
-               "A path needs neither a daemon nor the model's weight files.\n",
-    .options = {&function_option, &shape_option, &optimize_option, &mil_option},
+               "A path needs neither a daemon nor the model's weight files, but for --time,\n"
+               "which is also all that --device and --precision bear on.\n",
+    .options = {MODEL_OPTIONS, &mil_option, &time_option},
     .run = inspect,
 };

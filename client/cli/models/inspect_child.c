@@ -1,5 +1,6 @@
 #include "client/cli/models/inspect_child.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -15,9 +16,10 @@
 #include "proto/system/clock.h"
 
 #define TIME_LIMIT (600 * SECOND)
+#define ASKING_LIMIT (10 * SECOND)
 
 enum {
-    FIXED_ARGUMENTS = 10 + IMPORTER_MOST_EXTRAS /* All but the shapes, with the NULL at the end. */
+    FIXED_ARGUMENTS = 10 /* All but the shapes and the extras, with the NULL at the end. */
 };
 
 static bool locate_in_folder(const char *folder, model_location *out, error_info *error) {
@@ -53,9 +55,17 @@ static char *shape_argument(const char *shape) {
     return argument;
 }
 
+static size_t count_of(const char *const *extras) {
+    size_t count = 0;
+    while (extras && extras[count])
+        count++;
+    return count;
+}
+
 static char **list_arguments(const command_line *line, const char *importer, const char *action,
                              const char *const *extras, const model_location *model) {
-    char **arguments = allocate_array(FIXED_ARGUMENTS + line->given_count, sizeof *arguments);
+    char **arguments =
+        allocate_array(FIXED_ARGUMENTS + line->given_count + count_of(extras), sizeof *arguments);
     char **next = arguments;
     *next++ = format_string("%s", importer);
     *next++ = format_string("--format=%s", model->format == ANEB_FORMAT_MIL ? "mil" : "mlmodel");
@@ -122,6 +132,56 @@ bool importer_report(const command_line *line, const char *action, const char *c
         return true;
     json_decref(*out);
     return FAIL(error, CODE_INTERNAL, "aneb-import's report cannot be read; reinstall aneb");
+}
+
+static char *loaded_shape_argument(const aneb_port *port) {
+    char sizes[TENSOR_TEXT_SIZE] = "";
+    for (size_t axis = 0, used = 0; axis < port->rank; axis++)
+        used += (size_t)snprintf(sizes + used, sizeof sizes - used, "%s%" PRIu64, axis ? "x" : "",
+                                 port->shape[axis]);
+    return format_string("--shape=%s=%s", port->name, sizes);
+}
+
+bool importer_probe(const command_line *line, const aneb_model_info *model, const char *action,
+                    const char *const *extras, json_t **out, error_info *error) {
+    char **arguments = allocate_array(model->port_count + count_of(extras) + 3, sizeof *arguments);
+    char **next = arguments;
+    *next++ = format_string("--function=%s", model->function);
+    if (option_choice(line, &precision_option) == ANEB_PRECISION_FP16)
+        *next++ = format_string("--fp16");
+    for (size_t i = 0; i < model->port_count; i++) {
+        if (model->ports[i]->flexible)
+            *next++ = loaded_shape_argument(model->ports[i]);
+    }
+    for (; *extras; extras++)
+        *next++ = format_string("%s", *extras);
+    bool done = importer_report(line, action, (const char *const *)arguments, out, error);
+    while (next > arguments)
+        free(*--next);
+    free(arguments);
+    return done;
+}
+
+bool importer_is_target(const char *value) {
+    int length = 0;
+    sscanf(value, "m%*1[1-5]-macos%n", &length);
+    const char *found = length ? strstr("13 14 15 26 27", value + length) : NULL;
+    return found && strlen(value + length) == 2 && !strchr(value, ' ');
+}
+
+char *importer_own_target(void) {
+    char worker[PATH_MAX];
+    child_result answer;
+    error_info none;
+    if (!sibling_find("aneb-worker", worker, &none) ||
+        !child_run((const char *[]){worker, "--report", "target", NULL}, ASKING_LIMIT, &answer,
+                   &none))
+        return NULL;
+    answer.output[strcspn(answer.output, "\n")] = '\0';
+    char *argument =
+        importer_is_target(answer.output) ? format_string("--target=%s", answer.output) : NULL;
+    free(answer.output);
+    return argument;
 }
 
 const char *report_text(const json_t *object, const char *key) {

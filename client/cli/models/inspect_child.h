@@ -1,14 +1,11 @@
-/* Runs aneb-import on a MODEL, for `aneb inspect` and `aneb check`. Only a cached program's id
- * needs the daemon. */
+/* Runs aneb-import on a MODEL, for `aneb inspect`, `check` and `verify`. Only a cached program's
+ * id needs the daemon. */
 #pragma once
 
+#include <aneb.h>
 #include <jansson.h>
 
 #include "client/cli/support/command.h"
-
-enum {
-    IMPORTER_MOST_EXTRAS = 3
-};
 
 /* What `aneb-import ACTION` writes, and the main file's path unless `file` is NULL. Free both.
  * `extras` is NULL, or further options and then NULL. */
@@ -18,6 +15,15 @@ bool importer_run(const command_line *line, const char *action, const char *cons
 /* The same as JSON, which starts with the key "file". */
 bool importer_report(const command_line *line, const char *action, const char *const *extras,
                      json_t **out, error_info *error);
+
+/* The same for the function and the shapes of a loaded model, and with --precision. */
+bool importer_probe(const command_line *line, const aneb_model_info *model, const char *action,
+                    const char *const *extras, json_t **out, error_info *error);
+
+bool importer_is_target(const char *value);
+
+/* The --target option for this machine, which the caller frees. NULL if it has no Neural Engine. */
+char *importer_own_target(void);
 
 /* A member that is a string; "" if it is anything else. */
 const char *report_text(const json_t *object, const char *key);

@@ -43,6 +43,8 @@ const command_option shape_option = {.name = "shape",
                                      .value = "NAME=1x3x8",
                                      .help = "A flexible input's shape; repeat for each",
                                      .is_valid = is_shape};
+const command_option keep_option = {
+    .name = "keep", .value = "NAME", .help = "Give this op's result too; repeat for each"};
 const command_option optimize_option = {.name = "optimize",
                                         .help = "Rewrite matmul and linear as 1x1 convolutions"};
 const command_option precision_option = {
@@ -67,6 +69,9 @@ bool model_session_open(model_session *session, const command_line *line,
         named_shape *shape = append_shape(session);
         shape->port = format_string("%.*s", (int)(parse_shape(text, shape) - text), text);
     }
+    session->options.keep = session->kept = allocate_array(line->given_count + 1, sizeof(char *));
+    while ((text = option_at(line, &keep_option, session->options.keep_count)))
+        session->kept[session->options.keep_count++] = text;
     return library_ok(aneb_source_open(line->operands[0], &session->source), error) &&
            library_ok(aneb_connect(connection, &session->client), error);
 }
@@ -75,6 +80,7 @@ void model_session_close(model_session *session) {
     for (size_t i = 0; i < session->shape_count; i++)
         free(session->shapes[i].port);
     free(session->shapes);
+    free(session->kept);
     aneb_source_free(session->described);
     aneb_source_free(session->source);
     aneb_disconnect(session->client);

@@ -11,6 +11,7 @@ extern const command_option device_option; /* Its choices are in the order of an
 extern const command_option function_option;
 extern const command_option shape_option;
 extern const command_option optimize_option;
+extern const command_option keep_option;
 extern const command_option precision_option; /* In the order of aneb_precision. */
 
 #define MODEL_OPTIONS                                                                              \
@@ -29,6 +30,7 @@ typedef struct {
     aneb_load_options options; /* From the command line, but for the shapes. */
     named_shape *shapes;
     size_t shape_count;
+    const char **kept;
 } model_session;
 
 /* Opens the first operand, and connects with `connection`, which may be NULL. Close the session

@@ -1,8 +1,10 @@
-/* aneb verify: the same inputs on the ANE and on the CPU, and how far the results differ. */
+/* aneb verify: the same inputs on the ANE, on the CPU and in float32, and how far the results
+ * differ. */
 
 #include <string.h>
 #include <time.h>
 
+#include "client/cli/models/drift.h"
 #include "client/cli/models/inputs.h"
 #include "client/cli/support/element.h"
 #include "client/cli/support/observer.h"
@@ -27,11 +29,13 @@ typedef struct {
     input_list inputs;
     workload subject;
     workload reference;
+    bool lacks_ane; /* The subject is on the CPU for that reason. */
+    json_t *drift;
     bool was_found_wrong; /* By the daemon's second opinion, which it now forms again. */
     const char *verdict;  /* What became of that. */
 } verify_state;
 
-/* `auto` could put both on the CPU, and then nothing would be verified. */
+/* `auto` could put both on the CPU, and then the ANE would not be verified. */
 static bool load_subject(verify_state *state, error_info *error) {
     aneb_load_options *options = &state->session.options;
     aneb_model **model = &state->subject.model;
@@ -43,6 +47,12 @@ static bool load_subject(verify_state *state, error_info *error) {
         aneb_model_free(*model);
         *model = NULL;
         options->device = ANEB_DEVICE_ANE;
+        if (model_load(&state->session, model, error))
+            return true;
+        if (error->code != CODE_UNAVAILABLE)
+            return false;
+        state->lacks_ane = true;
+        options->device = ANEB_DEVICE_CPU;
     }
     return model_load(&state->session, model, error);
 }
@@ -189,17 +199,25 @@ static bool report(const verify_state *state, const command_line *line, error_in
     device_facts device = model_device(state->session.client, subject->model);
     if (line->json) {
         json_t *whole = model_json(subject->model, &device);
-        json_object_update_new(whole,
-                               json_pack("{sb sf sO ss?}", "ok", failed == 0, "tolerance",
-                                         tolerance, "outputs", outputs, "verdict", state->verdict));
+        json_object_update_new(whole, json_pack("{sb sf sO ss? sO}", "ok",
+                                                failed == 0 && member_flag(state->drift, "ok"),
+                                                "tolerance", tolerance, "outputs", outputs,
+                                                "verdict", state->verdict, "fp32", state->drift));
         print_json(whole);
     } else {
-        print_text(outputs, &device);
+        drift_print(state->drift);
+        putchar('\n');
+        if (state->lacks_ane && failed == 0)
+            puts("There is no Neural Engine here, so none was verified.");
+        else
+            print_text(outputs, &device);
         if (state->verdict)
             printf("\nThe daemon had found these numbers wrong. That verdict is %s.\n",
                    state->verdict);
     }
     json_decref(outputs);
+    if (!drift_judge(state->drift, error))
+        return false;
     return failed == 0 ||
            FAIL(error, CODE_DEVICE,
                 "%zu output%s had a NaN, or an error over %g%% of the peak; try real inputs with "
@@ -213,9 +231,12 @@ static bool verify_model(verify_state *state, const command_line *line, error_in
         !load_both(state, error))
         return false;
     workload_make_up_inputs(&state->subject);
+    if (!inputs_read(&state->inputs, &state->subject, error) || !share_inputs(state, error))
+        return false;
+    state->drift = drift_measure(line, &state->subject,
+                                 option_number(line, &tolerance_option, DEFAULT_TOLERANCE), error);
     int64_t start = clock_now();
-    if (!inputs_read(&state->inputs, &state->subject, error) || !share_inputs(state, error) ||
-        !library_ok(aneb_eval(state->subject.plan, NULL), error) ||
+    if (!state->drift || !library_ok(aneb_eval(state->subject.plan, NULL), error) ||
         !library_ok(aneb_eval(state->reference.plan, NULL), error))
         return false;
     if (state->was_found_wrong)
@@ -227,6 +248,7 @@ static int verify(const command_line *line) {
     verify_state state = {0};
     error_info error;
     bool done = verify_model(&state, line, &error);
+    json_decref(state.drift);
     workload_free(&state.subject);
     workload_free(&state.reference);
     inputs_close(&state.inputs);
@@ -239,9 +261,10 @@ const command verify_command = {
     .operands = "MODEL",
     .least_operands = 1,
     .most_operands = 1,
-    .summary = "Run a model on the ANE and the CPU, and report each output's error",
+    .summary = "Compare a model on the ANE, on the CPU and in float32",
     .details = "Inputs that -i does not give are random, or zero for integers. Exits 1 on\n"
                "an error over the tolerance, a NaN, or an infinity that only one side has.\n"
+               "If float16 spoils an output, the op to blame is named. That needs no ANE.\n"
                "The CPU's side is never optimized, so `--device cpu --optimize` checks that\n"
                "rewrite alone. A model that `auto` would leave to the CPU is tried on `ane`.\n"
                "If the daemon had found its numbers wrong, that is confirmed or cleared.\n",

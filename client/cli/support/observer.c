@@ -29,6 +29,14 @@ static json_t *take_json(Aneb__Reply *reply, error_info *error) {
     return value;
 }
 
+Aneb__Reply *observer_trace(aneb_client *client, error_info *error) {
+    Aneb__Trace empty = ANEB__TRACE__INIT;
+    Aneb__Request request = ANEB__REQUEST__INIT;
+    request.body_case = ANEB__REQUEST__BODY_TRACE;
+    request.trace = &empty;
+    return client_call(client, &request, ANEB__REPLY__BODY_TRACE_EVENTS, error);
+}
+
 json_t *observer_status(aneb_client *client, error_info *error) {
     Aneb__Empty empty = ANEB__EMPTY__INIT;
     Aneb__Request request = ANEB__REQUEST__INIT;

@@ -23,6 +23,9 @@ json_t *observer_ask(aneb_client *client, Aneb__Request *request, error_info *er
 /* The same, in a session of its own. */
 json_t *observer_ask_once(bool may_start, Aneb__Request *request, error_info *error);
 
+/* The events since the last call. The first starts the recording. The caller frees the reply. */
+Aneb__Reply *observer_trace(aneb_client *client, error_info *error);
+
 /* Members of an object. One that is null or missing reads as "", 0 or false. */
 const char *member_text(const json_t *object, const char *key);
 double member_number(const json_t *object, const char *key);

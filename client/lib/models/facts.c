@@ -63,6 +63,7 @@ static const void *write_port(block *facts, const void *message) {
                       .device_order = wire->device_order,
                       .flexible = wire->flexible};
     port.name = block_text(facts, wire->name);
+    port.shape_port = block_text_or_null(facts, wire->shape_port);
     port.shape = block_copy(facts, wire->shape, shape_bytes);
     if (wire->n_device_strides == wire->n_shape && (wire->n_shape || wire->device_bytes))
         port.device_strides = block_copy(facts, wire->device_strides, shape_bytes);

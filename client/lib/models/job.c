@@ -199,6 +199,9 @@ static aneb_job *new_job(aneb_client *client, Aneb__Load *load, error_info *erro
     if (is_ready && load && load->flexible && !client->takes_flexible)
         is_ready = FAIL(error, CODE_UNSUPPORTED,
                         "the daemon is too old for flexible loads; restart it with `aneb stop`");
+    if (is_ready && load && load->n_keep > 0 && !client->takes_keep)
+        is_ready = FAIL(error, CODE_UNSUPPORTED,
+                        "the daemon is too old to keep tensors; restart it with `aneb stop`");
     aneb_job *job = is_ready ? allocate(1, sizeof *job, error) : NULL;
     if (!job) {
         load_options_free(load);

@@ -18,6 +18,10 @@ static bool check_options(const aneb_load_options *options, error_info *error) {
         if (!shape || !shape->port || (shape->rank && !shape->shape))
             return FAIL(error, CODE_INVALID_ARGUMENT, "shape %zu lacks its port or its axes", i);
     }
+    for (size_t i = 0; i < options->keep_count; i++) {
+        if (!options->keep || !options->keep[i])
+            return FAIL(error, CODE_INVALID_ARGUMENT, "name %zu in `keep` is NULL", i);
+    }
     return true;
 }
 
@@ -47,6 +51,8 @@ Aneb__Load *load_options_copy(const aneb_load_options *given, error_info *error)
     load.recheck = options.flags & ANEB_LOAD_RECHECK;
     load.follow = options.flags & ANEB_LOAD_FOLLOW;
     load.flexible = options.flags & ANEB_LOAD_FLEXIBLE;
+    load.n_keep = options.keep_count;
+    load.keep = (char **)options.keep;
     load.n_shapes = options.shape_count;
     load.shapes = allocate(load.n_shapes, sizeof *load.shapes, error);
     Aneb__Shape *shapes = load.shapes ? allocate(load.n_shapes, sizeof *shapes, error) : NULL;

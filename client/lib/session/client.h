@@ -19,6 +19,7 @@ struct aneb_client {
     uint64_t model_bytes; /* The daemon's limit, or 0 if it told none. */
     bool takes_unhashed;  /* The feature "unhashed". */
     bool takes_flexible;  /* The feature "flexible". */
+    bool takes_keep;      /* The feature "keep". */
     aneb_transport transport;
     aneb_priority priority;
 

@@ -109,6 +109,7 @@ static bool take_welcome(aneb_client *client, const Aneb__Welcome *welcome, erro
     client->info.iosurface = has_feature(welcome, "iosurface") && iosurface_available();
     client->takes_unhashed = has_feature(welcome, "unhashed");
     client->takes_flexible = has_feature(welcome, "flexible");
+    client->takes_keep = has_feature(welcome, "keep");
     client->model_bytes = limits->model_bytes;
     return true;
 }

@@ -62,6 +62,7 @@ PortInfo = _struct(
     device_bytes=c_size_t,
     device_order=c_uint32,
     flexible=c_bool,
+    shape_port=c_char_p,
 )
 Shape = _struct("aneb_shape", port=c_char_p, rank=c_size_t, shape=_Axes)
 LoadOptions = _struct(
@@ -73,6 +74,8 @@ LoadOptions = _struct(
     shapes=POINTER(Shape),
     shape_count=c_size_t,
     precision=c_int,
+    keep=POINTER(c_char_p),
+    keep_count=c_size_t,
 )
 OpCount = _struct("aneb_op_count", op=c_char_p, count=c_uint64)
 PartInfo = _struct(

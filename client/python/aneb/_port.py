@@ -23,6 +23,8 @@ class Port:
     flexible: bool
     device_strides: tuple[int, ...]
     device_bytes: int
+    shape_port: str | None = None
+    """For an output whose shape varies: the output that holds it. `shape` is then its room."""
 
 
 def read_ports(owner: Any) -> list[Port]:
@@ -37,6 +39,7 @@ def read_ports(owner: Any) -> list[Port]:
             flexible=port.flexible,
             device_strides=tuple(port.device_strides[: port.rank]) if port.device_strides else (),
             device_bytes=port.device_bytes,
+            shape_port=port.shape_port and port.shape_port.decode(),
         )
         for port in ports
     ]

@@ -82,6 +82,7 @@ class Variant:
         self.inputs = self._by_name("input")
         self.outputs = self._by_name("output")
         self.states = self._by_name("state")
+        self._varying = [(port.name, port.shape_port) for port in self.ports if port.shape_port]
         # Made by the first call: those who only use plans of their own never need these.
         self._surfaces: dict[str, Surface] = {}
         self._writers: list[tuple[str, Callable[[Any], None]]] = []
@@ -128,4 +129,7 @@ class Variant:
             session.evaluate(plan._argument)
             for name, read in self._readers:
                 results[name] = read()
+        for name, shape_port in self._varying:
+            shape = results.pop(shape_port)
+            results[name] = results[name].ravel()[: shape.prod()].reshape(shape).copy()
         return results

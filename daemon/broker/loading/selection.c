@@ -10,7 +10,9 @@
 #include "proto/base/tensor.h"
 
 enum {
-    MOST_SHAPES = 1024
+    MOST_SHAPES = 1024,
+    MOST_KEPT = 64,
+    LONGEST_KEPT = 1024
 };
 
 const Aneb__Function *selection_find_function(const Aneb__Signature *signature, const char *asked,
@@ -98,6 +100,19 @@ static void add_all(name_list *to, const char *prefix, const name_list *names) {
         add_option(to, format_string("%s%s", prefix, names->names[i]));
 }
 
+static bool add_kept(const char *function, const Aneb__Load *request, name_list *options,
+                     error_info *error) {
+    for (size_t i = 0; i < request->n_keep; i++) {
+        if (i == MOST_KEPT || strlen(request->keep[i]) > LONGEST_KEPT)
+            return FAIL(error, CODE_LIMIT, "a load keeps at most %d names, of %d bytes each",
+                        MOST_KEPT, LONGEST_KEPT);
+        add_option(options, format_string("--keep=%s", request->keep[i]));
+    }
+    if (request->n_keep > 0)
+        add_option(options, format_string("--function=%s", function));
+    return true;
+}
+
 static bool has_flexible_input(const Aneb__Function *function) {
     for (size_t i = 0; i < function->n_ports; i++) {
         if (function->ports[i]->flexible && function->ports[i]->role == ANEB__ROLE__ROLE_INPUT)
@@ -110,7 +125,8 @@ bool selection_make(const Aneb__Signature *signature, const Aneb__Load *request,
                     error_info *error) {
     *out = (selection){.halves = request->precision == ANEB__PRECISION__PRECISION_FP16};
     const Aneb__Function *function = selection_find_function(signature, request->function, error);
-    if (!function || !add_shapes(function, request, &out->options, error))
+    if (!function || !add_shapes(function, request, &out->options, error) ||
+        !add_kept(function->name, request, &out->options, error))
         return false;
     out->function = copy_string(function->name);
     out->is_flexible = request->flexible && has_flexible_input(function);

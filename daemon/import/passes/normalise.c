@@ -8,6 +8,8 @@
 #include "daemon/import/passes/lower.h"
 #include "daemon/import/passes/optimize.h"
 #include "daemon/import/passes/tidy.h"
+#include "daemon/import/passes/varying.h"
+#include "daemon/import/passes/widen.h"
 #include "daemon/import/read/source.h"
 #include "proto/base/model_files.h"
 
@@ -119,6 +121,7 @@ static bool rewrite(normal_program *normal, port_list *ports, bool optimize, err
     mil_function *function = ports->function;
     if (!lower_states_and_buffers(program, ports, error))
         return false;
+    widen_indices(program, function);
     tidy_dead_code(program, function);
     if (!mil_walk(&function->body, check_kinds, &(checking){program, error}) ||
         !fold_shape_arithmetic(program, function, error))
@@ -126,6 +129,7 @@ static bool rewrite(normal_program *normal, port_list *ports, bool optimize, err
     defaults_spell_out(program, function, false);
     if (optimize)
         optimize_products(program, function);
+    varying_enclose(program, ports);
     ports_choose_symbols(program, ports);
     tidy_function(program, ports);
     return cpu_check(program, function, refusal_add, &normal->cpu, error);
@@ -150,7 +154,13 @@ static bool add_function(normal_program *normal, mil_function *function, bool is
                          const normal_options *options, size_t *count, error_info *error) {
     mil_program *program = normal->program;
     const mil_block *body = &function->body;
-    if (!lower_classifier(program, function, error) || !check_port_types(program, body, error))
+    if (!lower_classifier(program, function, error))
+        return false;
+    for (size_t i = 0; is_chosen && i < options->kept_count; i++) {
+        if (!ports_keep(program, function, options->kept[i], error))
+            return false;
+    }
+    if (!check_port_types(program, body, error))
         return false;
     port_list *ports = &normal->ports[*count];
     *ports = ports_list(program, function);

@@ -9,6 +9,8 @@ typedef struct {
     const char *function; /* NULL: the default one. */
     size_t shape_count;
     const input_shape *shapes; /* For that function. */
+    size_t kept_count;
+    const char **kept; /* Variables of that function, to be further outputs. */
     bool optimize;
     bool stays_flexible; /* Only that function is kept, and its inputs keep their `?`. */
     bool for_report;     /* Sizes may stay unknown, where an import would fail. */

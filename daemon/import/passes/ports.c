@@ -5,6 +5,32 @@
 #include "daemon/import/passes/naming.h"
 #include "daemon/import/passes/shapes.h"
 
+static mil_variable *find_named(mil_variable *const *variables, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++) {
+        if (variables[i]->name && strcmp(variables[i]->name, name) == 0)
+            return variables[i];
+    }
+    return NULL;
+}
+
+bool ports_keep(mil_program *program, mil_function *function, const char *name, error_info *error) {
+    mil_block *body = &function->body;
+    if (find_named(body->outputs, body->output_count, name))
+        return true;
+    for (size_t i = 0; i < body->operation_count; i++) {
+        const mil_operation *operation = body->operations[i];
+        mil_variable *found = find_named(operation->outputs, operation->output_count, name);
+        if (found) {
+            ARENA_APPEND(&program->arena, body->outputs, body->output_count, found);
+            return true;
+        }
+    }
+    return FAIL(error, CODE_NOT_FOUND,
+                "no op of the function '%s' gives '%.100s', outside its branches and loops; `aneb "
+                "inspect --mil` shows the names",
+                function->name, name);
+}
+
 static void list_inputs(mil_program *program, port_list *list, name_table *taken) {
     const mil_block *body = &list->function->body;
     for (size_t i = 0; i < body->input_count; i++) {

@@ -14,6 +14,7 @@ typedef struct {
     Aneb__ShapeRange *range; /* For an input, once ports_note_ranges() has run. */
     mil_variable *input;     /* NULL for an output. */
     size_t output;           /* Place among the body's outputs; for a state, of its next value. */
+    const char *shape_port;  /* For an output whose shape varies, the one that holds its shape. */
     /* The variables' names in the normalised text, once ports_choose_symbols() has run. */
     const char *input_symbol;
     const char *output_symbol;
@@ -25,6 +26,9 @@ typedef struct {
     size_t count;
     function_port *ports;
 } port_list;
+
+/* Makes the result of one of the function's ops an output, unless it is one. */
+bool ports_keep(mil_program *program, mil_function *function, const char *name, error_info *error);
 
 port_list ports_list(mil_program *program, mil_function *function);
 

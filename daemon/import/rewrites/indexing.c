@@ -1,6 +1,6 @@
 /* Ops that pick elements along an axis: as slices where those are few, and else as a product with a
  * constant matrix. */
-#include "daemon/import/passes/constants.h"
+#include "daemon/import/excerpts/constants.h"
 #include "daemon/import/rewrites/recipes.h"
 #include "proto/base/half.h"
 

@@ -4,7 +4,7 @@
  * in each part that reads it. */
 #include "daemon/import/split/parts.h"
 
-#include "daemon/import/passes/clone.h"
+#include "daemon/import/excerpts/clone.h"
 #include "daemon/import/passes/defaults.h"
 #include "daemon/import/passes/tidy.h"
 #include "daemon/import/rewrites/emit.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/import/passes/constants.h"
+#include "daemon/import/excerpts/constants.h"
 #include "daemon/import/passes/rewrite.h"
 #include "daemon/import/passes/tidy.h"
 #include "daemon/import/rewrites/rewrites.h"

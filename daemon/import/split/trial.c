@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "daemon/import/passes/clone.h"
-#include "daemon/import/passes/constants.h"
+#include "daemon/import/excerpts/clone.h"
+#include "daemon/import/excerpts/constants.h"
 #include "daemon/import/passes/tidy.h"
 #include "daemon/import/rewrites/emit.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/import/passes/constants.h"
+#include "daemon/import/excerpts/constants.h"
 #include "daemon/import/passes/operands.h"
 
 enum {

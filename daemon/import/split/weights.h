@@ -1,7 +1,7 @@
 /* The constants of an ANE part: compressed in a form that the target takes, or else computed. */
 #pragma once
 
-#include "daemon/import/passes/clone.h"
+#include "daemon/import/excerpts/clone.h"
 #include "daemon/import/target/rules.h"
 
 typedef struct {

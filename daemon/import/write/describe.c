@@ -16,6 +16,8 @@ static Aneb__VariantPort *describe_port(mil_program *program, const port_list *l
         port->range ? shape_default(list->function, port->input->index) : *port_type(list, port);
     out->port = port_message(program, port->name, port->role, port->takes, &type);
     out->range = port->range;
+    if (port->shape_port)
+        out->port->shape_port = (char *)port->shape_port;
     out->symbol = (char *)(port->input ? port->input_symbol : port->output_symbol);
     if (port->input && port->output_symbol)
         out->next_symbol = (char *)port->output_symbol;

@@ -63,7 +63,6 @@ void op_guard_with_error(op_context *op, const cpu_tensor *condition, const cpu_
     cpu_node *guard = op_new_node(op, NODE_GUARD, 2, 0);
     guard->inputs[0] = condition->storage;
     guard->inputs[1] = error->storage;
-    guard->parameters = "ops whose shapes depend on values cannot take these inputs";
     op_add_node(op, guard);
 }
 

@@ -46,7 +46,7 @@ typedef struct cpu_storage {
 typedef enum {
     NODE_KERNEL,
     NODE_MAP,   /* Becomes a link of a chain, which is a kernel. */
-    NODE_GUARD, /* Its parameters are the message that an eval fails with. */
+    NODE_GUARD, /* An eval fails with its parameters as the message, or with its second input. */
     NODE_JUMP,
     NODE_LABEL
 } node_kind;

@@ -94,8 +94,13 @@ static bool is_taken(const loaded_step *jump, const kernel_call *call) {
     return !condition || !*condition;
 }
 
-static bool take_jump(cpu_binding *binding, const loaded_step *jump, error_info *error) {
+static bool take_jump(cpu_binding *binding, const loaded_step *jump, const kernel_call *call,
+                      error_info *error) {
     uint64_t limit = binding->program->loop_turns;
+    if (jump->input_count > 1) {
+        *error = *(const error_info *)call->inputs[1];
+        return false;
+    }
     if (jump->parameters)
         return FAIL(error, CODE_INVALID_ARGUMENT, "%s", (const char *)jump->parameters);
     if (jump->target < binding->next_step && binding->turns++ == limit)
@@ -122,7 +127,7 @@ static bool run_steps(cpu_binding *binding, bool has_pool, bool (*should_pause)(
             pool_run(step->kernel, call, binding->program->scratch_bytes);
         else if (step->kernel)
             step->kernel(call);
-        else if (is_taken(step, call) && !take_jump(binding, step, error))
+        else if (is_taken(step, call) && !take_jump(binding, step, call, error))
             return false;
     }
     return true;

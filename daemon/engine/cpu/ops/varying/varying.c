@@ -211,6 +211,8 @@ static void plan_varying(op_context *op) {
         cpu_shape shape = room_for(op, i);
         block.rooms[i] = op_count(op, &shape);
         words += block.rooms[i];
+        /* For messages, since users know it by the name that it has outside. */
+        block.body.outputs[i]->name = copy_text(&job, operation->outputs[i]->name);
     }
     /* As a variable, it keeps a step that draws random numbers from being taken for a constant. */
     const cpu_tensor *all = op_variable(op, MIL_INT32, &(cpu_shape){1, {words}});

@@ -1,4 +1,4 @@
-#include "daemon/import/passes/clone.h"
+#include "daemon/import/excerpts/clone.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
-#include "daemon/import/passes/constants.h"
+#include "daemon/import/excerpts/constants.h"
 
 #include "daemon/engine/cpu/program.h"
-#include "daemon/import/passes/clone.h"
+#include "daemon/import/excerpts/clone.h"
 
 /* For one constant. The importer's own limits on time and memory hold for all of them together. */
 static const cpu_limits limits = {.bytes = UINT64_C(8) << 30, .work = UINT64_C(10000000000)};
