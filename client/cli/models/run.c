@@ -1,6 +1,7 @@
 /* aneb run: one eval, from files to files or a summary. */
 
 #include <math.h>
+#include <string.h>
 
 #include "client/cli/arrays/output_folder.h"
 #include "client/cli/models/inputs.h"
@@ -108,17 +109,45 @@ static void deliver_labels(const run_state *state, const aneb_port *port, const 
     add_to_result(state, "labels", top);
 }
 
+static bool is_shape_port(const aneb_model_info *info, const char *name) {
+    for (size_t i = 0; i < info->port_count; i++) {
+        if (info->ports[i]->shape_port && strcmp(info->ports[i]->shape_port, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The port as the eval left it. If its shape varies, the true one is put in `shape`. */
+static aneb_port settled_port(const workload *work, size_t index, uint64_t shape[TENSOR_MAX_RANK]) {
+    aneb_port port = *work->info->ports[index];
+    for (size_t i = 0; port.shape_port && i < work->info->port_count; i++) {
+        if (strcmp(work->info->ports[i]->name, port.shape_port) != 0)
+            continue;
+        const int32_t *sizes = aneb_surface_lock(work->surfaces[i], ANEB_ACCESS_READ);
+        port.shape = shape;
+        port.bytes = aneb_dtype_size(port.dtype);
+        for (size_t axis = 0; axis < port.rank; axis++) {
+            shape[axis] = (uint64_t)sizes[axis];
+            port.bytes *= shape[axis];
+        }
+        aneb_surface_unlock(work->surfaces[i], ANEB_ACCESS_READ);
+    }
+    return port;
+}
+
 static bool deliver(run_state *state, error_info *error) {
     const workload *work = &state->work;
     bool done = true;
     for (size_t i = 0; done && i < work->info->port_count; i++) {
-        if (work->info->ports[i]->role == ANEB_ROLE_INPUT)
+        uint64_t shape[TENSOR_MAX_RANK];
+        aneb_port port = settled_port(work, i, shape);
+        if (port.role == ANEB_ROLE_INPUT || is_shape_port(work->info, port.name))
             continue;
         const void *data = aneb_surface_lock(work->surfaces[i], ANEB_ACCESS_READ);
-        done = deliver_port(state, work->info->ports[i], data, error) &&
-               deliver_picture(state, work->info->ports[i], data, error);
+        done =
+            deliver_port(state, &port, data, error) && deliver_picture(state, &port, data, error);
         if (done)
-            deliver_labels(state, work->info->ports[i], data);
+            deliver_labels(state, &port, data);
         aneb_surface_unlock(work->surfaces[i], ANEB_ACCESS_READ);
     }
     return done;
@@ -178,6 +207,6 @@ const command run_command = {
                "Without -o, prints a summary of each. An image input takes a PNG or a JPEG, an\n"
                "optional one may be left out, and a classifier's top labels are printed.\n"
                "Starts a daemon if none answers.\n",
-    .options = {&input_option, &resize_option, &output_option, MODEL_OPTIONS},
+    .options = {&input_option, &resize_option, &output_option, &keep_option, MODEL_OPTIONS},
     .run = run,
 };
