@@ -123,7 +123,20 @@ START_TEST(float16_weights_meet_a_few_vectors) {
 }
 END_TEST
 
+START_TEST(a_few_rows_meet_a_turned_matrix) {
+    snippet_result result = snippet_run(
+        &(snippet){"fp32[3,77] a; fp32[45,77] b",
+                   "fp32[3,45] y = matmul(x = a, y = b, transpose_y = bool(true));", "y"});
+    double *expected = multiply(&(product_size){1, 3, 77, 45}, result.inputs[0].values, false,
+                                result.inputs[1].values, true);
+    snippet_compare(&result.outputs[0], expected, 3 * 45, 1e-5, "a few rows");
+    free(expected);
+    snippet_result_free(&result);
+}
+END_TEST
+
 void add_matmul_tests(TCase *tests) {
+    tcase_add_test(tests, a_few_rows_meet_a_turned_matrix);
     ADD_LOOP(tests, gives_worked_values, cases);
     ADD_LOOP(tests, refuses_bad_arguments, bad_cases);
     tcase_add_loop_test(tests, float16_weights_meet_a_few_vectors, 0, 2 * 17);

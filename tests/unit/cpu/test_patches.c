@@ -83,12 +83,12 @@ static const size_t places[][2] = {{1, 8}, {1, 589}, {3, 598}};
 
 START_TEST(a_state_is_changed_in_place_and_never_copied) {
     rig *test = start(UPDATES LIVE_PART, "y; next", places[_i][0], places[_i][1]);
-    ck_assert_pstr_eq(patched_input(test, 1), "s");
+    ck_assert(patched_input(test, 1) && strcmp(patched_input(test, 1), "s") == 0);
     ck_assert(evaluate(test, test->other, test->state));
     ck_assert(memcmp(test->state, test->expected, sizeof test->state) == 0);
     ck_assert(memcmp(test->other, test->expected + ROWS * WIDTH, LIVE_ROWS * WIDTH * 2) == 0);
     /* As floats, one copy would take twice this. */
-    ck_assert_uint_lt(cpu_program_bytes(test->program), sizeof test->state);
+    ck_assert(cpu_program_bytes(test->program) < sizeof test->state);
     finish(test);
 }
 END_TEST
@@ -122,7 +122,7 @@ END_TEST
 
 START_TEST(a_later_output_sees_the_old_state) {
     rig *test = start(UPDATES "fp16[?,?,?] old = relu(x = s);", "next; old", 0, 0);
-    ck_assert_pstr_eq(patched_input(test, 0), "s");
+    ck_assert(patched_input(test, 0) && strcmp(patched_input(test, 0), "s") == 0);
     ck_assert(evaluate(test, test->state, test->other));
     ck_assert(memcmp(test->state, test->expected, sizeof test->state) == 0);
     ck_assert(memcmp(test->other, test->before, sizeof test->state) == 0);
@@ -132,8 +132,8 @@ END_TEST
 
 START_TEST(only_the_last_output_made_from_an_input_may_share_it) {
     rig *test = start(UPDATES, "next; a", 0, 0);
-    ck_assert_pstr_eq(patched_input(test, 0), NULL);
-    ck_assert_pstr_eq(patched_input(test, 1), "s");
+    ck_assert(!patched_input(test, 0));
+    ck_assert(patched_input(test, 1) && strcmp(patched_input(test, 1), "s") == 0);
     ck_assert(evaluate(test, test->other, test->state));
     ck_assert(memcmp(test->other, test->expected, sizeof test->state) == 0);
     ck_assert(memcmp(test->state, test->before, sizeof test->update) == 0);

@@ -183,7 +183,7 @@ START_TEST(what_is_not_finite_spoils_only_its_own_row) {
     test.outputs = "z";
     snippet_result result = snippet_run(&test);
     for (size_t i = 0; i < 3 * COLUMNS; i++)
-        ck_assert_int_eq(isfinite(result.outputs[0].values[i]) != 0, i / COLUMNS != 1);
+        ck_assert(!isfinite(result.outputs[0].values[i]) == (i / COLUMNS == 1));
     snippet_result_free(&result);
 }
 END_TEST
@@ -209,7 +209,7 @@ START_TEST(tied_weights_are_held_once_and_stay_small) {
     error_info error = {0};
     ck_assert_msg(cpu_program_create(source, &cpu_default_limits, &program, &error), "%s",
                   error.message);
-    ck_assert_uint_lt(cpu_program_bytes(program), stored_bytes * 5 / 4);
+    ck_assert(cpu_program_bytes(program) < stored_bytes * 5 / 4);
     cpu_program_free(program);
     mil_program_free(source);
     free(zeros);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "daemon/engine/cpu/kernels/platform.h"
+#include "daemon/engine/cpu/kernels/vector.h"
 
 /* The numbers that the CBLAS standard gives these. */
 enum {
@@ -14,6 +15,7 @@ enum {
 enum {
     TINY_PRODUCT = 128, /* Multiplications that a plain loop does before the BLAS has begun. */
     PART_MULTIPLE = 8,  /* Parts start at multiples of this, which suit the BLAS's tiles. */
+    MOST_DOTTED_ROWS = 4,
     LEAST_PART_COST = 4000,
     PRODUCTS_PER_NANOSECOND = 32,
     LOADS_PER_NANOSECOND = 4
@@ -74,8 +76,22 @@ static void multiply_vector(const gemm_problem *p, const gemm_matrix *matrix, bo
           p->scale, matrix->data, (int)matrix->stride, vector, (int)step, 1, p->c, (int)c_step);
 }
 
+/* As a token's queries meet the keys: the BLAS would spend longer packing b than multiplying. */
+static bool suits_dots(const gemm_problem *p) {
+    return p->rows > 1 && p->rows <= MOST_DOTTED_ROWS && p->depth > 0 && p->b.is_transposed &&
+           !p->a.is_transposed && !p->accumulates;
+}
+
+static void multiply_by_dots(const gemm_problem *p) {
+    for (size_t row = 0; row < p->rows; row++)
+        vector_kernels()->rows->dot_rows(p->c + row * p->c_stride, p->a.data + row * p->a.stride,
+                                         p->b.data, p->b.stride, p->columns, p->depth, p->scale);
+}
+
 void gemm(const gemm_problem *p) {
-    if (!sgemm || p->rows * p->columns * p->depth <= TINY_PRODUCT)
+    if (suits_dots(p))
+        multiply_by_dots(p);
+    else if (!sgemm || p->rows * p->columns * p->depth <= TINY_PRODUCT)
         multiply_plainly(p);
     else if (p->rows == 1)
         multiply_vector(p, &p->b, !p->b.is_transposed, p->columns, p->a.data, column_step(&p->a),

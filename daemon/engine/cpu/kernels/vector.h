@@ -20,6 +20,10 @@ typedef struct {
 
     /* out = (in - mean) / sqrt(variance + epsilon) */
     void (*standardise)(float *out, const float *in, size_t count, float epsilon);
+
+    /* out[i] = factor * the dot product of `vector` and row i of `matrix`. */
+    void (*dot_rows)(float *out, const float *vector, const float *matrix, size_t stride,
+                     size_t rows, size_t depth, float factor);
 } row_kernels;
 
 enum {

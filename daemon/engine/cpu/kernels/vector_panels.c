@@ -23,9 +23,11 @@ ALWAYS_INLINE bit_lanes load_codes(const char *plane, size_t column) {
     return (bit_lanes)load_numbers(plane, column, false);
 }
 
+/* The address may be past the panel, where C would not let a pointer go. */
 ALWAYS_INLINE void fetch(const char *start, size_t first, size_t end) {
 #pragma GCC unroll 8
     for (size_t at = first; at < end; at += CACHE_LINE)
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
         __builtin_prefetch((const void *)((uintptr_t)start + at), 0, 2);
 }
 

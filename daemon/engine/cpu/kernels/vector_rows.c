@@ -129,10 +129,33 @@ static void standardise(float *out, const float *in, size_t count, float epsilon
     shift_and_scale(out, in, count, mean, 1 / sqrtf(variance + epsilon));
 }
 
+/* Turning a square of sums over adds up the lanes of all its rows at once. */
+static void dot_rows(float *out, const float *vector, const float *matrix, size_t stride,
+                     size_t rows, size_t depth, float factor) {
+    for (size_t row = 0; row < rows; row += LANES) {
+        lanes sums[LANES];
+#pragma GCC unroll 16
+        for (size_t i = 0; i < LANES; i++) {
+            const float *in = matrix + smaller(row + i, rows - 1) * stride;
+            lanes sum = {0};
+            for (size_t at = 0; at < depth; at += LANES)
+                sum += lanes_load_within(vector + at, depth - at) *
+                       lanes_load_within(in + at, depth - at);
+            sums[i] = sum;
+        }
+        lanes_transpose(sums);
+#pragma GCC unroll 16
+        for (size_t i = 1; i < LANES; i++)
+            sums[0] += sums[i];
+        lanes_store_within(out + row, sums[0] * factor, rows - row);
+    }
+}
+
 const row_kernels IN_THIS_SET(rows) = {
     .fill = fill,
     .transpose = transpose,
     .exponentiate = exponentiate,
     .scale = scale,
     .standardise = standardise,
+    .dot_rows = dot_rows,
 };

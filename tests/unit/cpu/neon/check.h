@@ -14,6 +14,7 @@ typedef struct {
 
 #define ck_abort_msg(...)                                                                          \
     (printf("%s:%d: ", __FILE__, __LINE__), printf(__VA_ARGS__), puts(""), exit(EXIT_FAILURE))
+#define ck_assert(condition) ck_assert_msg(condition, "%s", #condition)
 #define ck_assert_msg(condition, ...) ((condition) ? (void)0 : ck_abort_msg(__VA_ARGS__))
 
 static inline void tcase_add_loop_test(TCase *tests, void (*test)(int), int first, int end) {
