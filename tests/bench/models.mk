@@ -15,6 +15,7 @@ bench-engine: all venv
 
 bench-models: bench-engine $(MODELS_VENV)/installed
 	$(MODELS_PATH) $(MODELS_PYTHON) tests/bench/models.py
+	$(MODELS_PATH) $(MODELS_PYTHON) tests/bench/models_chat.py
 	$(MODELS_PATH):. $(MODELS_PYTHON) tests/bench/models_shapes.py
 ifeq ($(shell uname),Linux)
 	$(MODELS_PATH):. tests/standin/with-standin $(MODELS_PYTHON) tests/bench/models_shapes.py standin

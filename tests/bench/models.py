@@ -17,7 +17,7 @@ import pretrained
 from models_support import Figure, compare, daemon
 from numpy.typing import NDArray
 
-TARGETS = {"feed-forward": 1.25, "minilm": 1.25, "whisper-encoder": 1.25, "resnet18": 1.6}
+TARGETS = {"feed-forward": 1.1, "minilm": 1.1, "whisper-encoder": 1.1, "resnet18": 1.1}
 LEAST_COSINE = 0.999
 
 
