@@ -37,7 +37,7 @@ def _levels_of(image: Any, color: str) -> NDArray[Any]:
         image = image.convert("RGBA") if image.mode == "P" else image
         return np.asarray(image.convert(_MODES[color]))
     levels = np.asarray(image) / _SAMPLES_A_LEVEL  # Pillow's own conversion would clip them.
-    return levels if color == "gray_float" else np.rint(levels)
+    return np.asarray(levels if color == "gray_float" else np.rint(levels))
 
 
 def image_to_tensor(port: Port, color: str, value: Any) -> NDArray[Any]:
