@@ -21,6 +21,7 @@ class Engine:
     name: str
     device: str
     client: aneb.Client
+    folder: str  # The daemon's own.
 
     def second_opinion(self, model: aneb.Model, seconds: float) -> str | None:
         """It stays "pending" if the model's only eval had NaN or zeros for inputs."""
@@ -43,5 +44,5 @@ def started(on_standin: bool) -> Iterator[list[Engine]]:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="aneb-", dir="/tmp"))
             with mock.patch.dict(os.environ, ANEB_STANDIN=f"target={name}" if on_standin else ""):
                 client = stack.enter_context(daemon(folder))
-            engines.append(Engine(name, "auto" if on_standin else "cpu", client))
+            engines.append(Engine(name, "auto" if on_standin else "cpu", client, folder))
         yield engines
