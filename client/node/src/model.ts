@@ -44,9 +44,9 @@ function deadlineAfter(milliseconds = Infinity): Deadline {
 
 function portsOf(model: LoadedModel, role: string): Port[] {
   const chosen = model.ports.filter((port) => fromEnum(port.role) === role);
-  return chosen.map(({ name, dtype: code, shape, flexible }) => {
+  return chosen.map(({ name, dtype: code, shape, flexible, shapePort }) => {
     const dtype = fromEnum(code);
-    if (isDtype(dtype)) return { name, dtype, shape, flexible };
+    if (isDtype(dtype)) return { name, dtype, shape, flexible, ...(shapePort && { shapePort }) };
     throw new AnebError("unsupported", `"${name}" has a newer dtype; upgrade this package`);
   });
 }
@@ -62,6 +62,16 @@ function partsOf(model: LoadedModel): Part[] {
     op: part.op || undefined,
     line: part.line || undefined,
   }));
+}
+
+/** Cuts each output whose shape varies down to its elements. */
+function trimmed(tensors: Record<string, Tensor>, ports: readonly Port[]): Record<string, Tensor> {
+  for (const { name, shapePort } of ports) {
+    if (!shapePort) continue;
+    const count = (tensors[shapePort] as Int32Array).reduce((product, size) => product * size, 1);
+    tensors[name] = tensors[name].slice(0, count);
+  }
+  return tensors;
 }
 
 function totalBytes(ports: readonly Port[]): number {
@@ -188,19 +198,20 @@ export class Model {
     const request = () => ({ run: { model: this.#handle, inputs, deadlineNs: deadline() } });
     const { outputs } = await this.#session.evaluate(this.device, request);
     const bytes = new Map(outputs.map(({ name, data }) => [name, data]));
-    return Object.fromEntries(
+    const tensors = Object.fromEntries(
       this.outputs.map((port) => {
         const own = new Uint8Array(bytes.get(port.name) ?? []); // Aligned, unlike the frame's.
         return [port.name, decodeTensor(port, own.buffer)];
       }),
     );
+    return trimmed(tensors, this.outputs);
   }
 
   async #runOn(surfaces: Surfaces, inputs: Encoded, deadline: Deadline) {
     for (const { name, data } of inputs) await surfaces.write(name, data);
     const request = () => ({ eval: { plan: surfaces.plan, deadlineNs: deadline() } });
     await this.#session.evaluate(this.device, request);
-    return read(surfaces, this.outputs);
+    return trimmed(await read(surfaces, this.outputs), this.outputs);
   }
 
   /** Nothing changes unless all of it succeeds. */

@@ -26,6 +26,8 @@ export interface Port {
   readonly shape: readonly number[];
   /** Whether `load` can give this input another shape. */
   readonly flexible: boolean;
+  /** For an output whose shape varies: the output that holds it. `shape` is then its room. */
+  readonly shapePort?: string;
 }
 
 /** A flat array in C order. float16 comes as a Float32Array, and bool as a Uint8Array. */

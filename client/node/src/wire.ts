@@ -30,6 +30,7 @@ export interface Port {
   dtype: Enum;
   shape: number[];
   flexible: boolean;
+  shapePort: string;
 }
 
 export interface Part {
