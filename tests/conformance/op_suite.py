@@ -39,7 +39,7 @@ from coremltools.converters.mil import testing_utils
 from coremltools.converters.mil.mil.ops.tests import testing_utils as op_testing_utils
 from models_support import DAEMON
 
-LEAST_PASSING = 0.85
+LEAST_PASSING = 0.98
 # For float32 cases that hold float16 tensors. Apple's float32 tolerance is finer than those can be,
 # and its float16 one (0.5, and 5%) would hide faults.
 MIXED_TOLERANCE = 0.01
@@ -56,6 +56,9 @@ ILL_TYPED = re.compile(r"\w+: `\w+` is declared as tensor<fp16(.*), but its type
 WRONG_IN_FLOAT32 = {
     "iOS14::TestNormalizationLocalResponseNorm::test_builder_to_backend_smoke": (
         "it takes axis 0 for the channels, where the op and its other test take axis 1"
+    ),
+    "iOS17::TestNormalizationLocalResponseNorm::test_builder_to_backend_smoke": (
+        "it is the test above, inherited"
     ),
     "iOS15::TestResample::test_builder_to_backend_smoke": "it counts the casts to float16",
     "iOS16::TestCropResize::test_builder_to_backend_ios16": "it expects 7.899 for 7.9",
