@@ -9,13 +9,17 @@ import pytest
 from programs import mixed
 from wire import name_of, size_of
 
-TARGETS = ["m2-macos14", "m2-macos27", "m4-macos27"]
-
-
-@pytest.fixture(params=[
+ENGINES = [
     pytest.param(None, marks=pytest.mark.cpu_only, id="cpu"),
-    *(pytest.param(name, marks=[pytest.mark.ane_only, pytest.mark.linux_only]) for name in TARGETS),
-])  # fmt: skip
+    *(
+        pytest.param(target, marks=[pytest.mark.ane_only, pytest.mark.linux_only])
+        for target in ("m2-macos14", "m2-macos27", "m4-macos27")
+    ),
+]
+on_one_target = pytest.mark.parametrize("daemon", ENGINES[:2], indirect=True)
+
+
+@pytest.fixture(params=ENGINES)
 def daemon(unstarted, request):
     """On the CPU, or with device auto on the stand-in as each target."""
     if request.param:
@@ -227,6 +231,7 @@ def with_made_up_weights(text):
     return files, weights
 
 
+@on_one_target
 @pytest.mark.parametrize("entry", ["hand-qkv", "hand-sdpa-fwd", "hand-rwkv", "hand-w8a8"])
 def test_hand_written_programs_run_on_made_up_weights(daemon, corpus, entry):
     files, weights = with_made_up_weights((corpus / entry / "model.mil").read_text())

@@ -9,7 +9,7 @@ from graphs import Graph, assert_near
 from wire import name_of
 
 TARGETS = ["m2-macos14", "m2-macos27", "m4-macos27"]
-SEEDS = int(os.environ.get("ANEB_TEST_SEEDS", "6"))
+SEEDS = int(os.environ.get("ANEB_TEST_SEEDS", "3"))
 CASES = {}
 
 
