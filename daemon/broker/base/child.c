@@ -73,7 +73,8 @@ static void on_child_exit(uv_process_t *handle, int64_t status, int signal) {
 static char **command_line(char *path, const name_list *arguments) {
     char **words = allocate_array(arguments->count + 4, sizeof *words);
     words[0] = path;
-    memcpy(words + 1, arguments->names, arguments->count * sizeof *words);
+    for (size_t i = 0; i < arguments->count; i++)
+        words[i + 1] = arguments->names[i];
     words[arguments->count + 1] = "--build-id";
     words[arguments->count + 2] = (char *)build_id;
     return words;
