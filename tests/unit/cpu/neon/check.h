@@ -2,6 +2,7 @@
  * run as they are added, in one process, and the first failure ends it. */
 #pragma once
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,6 +17,7 @@ typedef struct {
     (printf("%s:%d: ", __FILE__, __LINE__), printf(__VA_ARGS__), puts(""), exit(EXIT_FAILURE))
 #define ck_assert(condition) ck_assert_msg(condition, "%s", #condition)
 #define ck_assert_msg(condition, ...) ((condition) ? (void)0 : ck_abort_msg(__VA_ARGS__))
+#define ck_assert_double_eq_tol(x, y, tolerance) ck_assert(fabs((x) - (y)) < (tolerance))
 
 static inline void tcase_add_loop_test(TCase *tests, void (*test)(int), int first, int end) {
     for (int i = first; i < end; i++, tests->passed++)
