@@ -66,7 +66,8 @@ def test_what_is_deleted_from_under_the_daemon_is_made_again(daemon, lost):
 @pytest.mark.cpu_only
 def test_a_log_in_a_deleted_cache_is_begun_again(unstarted):
     daemon = unstarted.start("--log-file", unstarted.cache / "anebd.log")
-    shutil.rmtree(daemon.cache)
+    daemon.cache.rename(daemon.home / "gone")  # The daemon may still be writing there.
+    shutil.rmtree(daemon.home / "gone", ignore_errors=True)
     daemon.connect().load(adder())
     assert "made it again" in (daemon.cache / "anebd.log").read_text()
 

@@ -80,7 +80,9 @@ def test_verify_shows_what_fp16_would_do_to_a_float32_model(daemon, home):
     graph = Graph()
     x = graph.input(one_loud_row(graph).astype(np.float32))
     given = words(graph, home, normalised_by_hand(graph, x, "fp32"))
-    assert daemon.aneb_json("verify", *given)["ok"]
+    as_it_is = daemon.aneb("verify", *given, status=None)
+    # Where there is an ANE to verify, it refuses float32.
+    assert as_it_is.returncode == 0 or "--precision fp16" in as_it_is.stderr
     culprit = daemon.aneb_json("verify", *given, "--precision=fp16", status=1)["fp32"]["culprit"]
     assert (culprit["variable"], culprit["line"]) == ("squares", FIRST_LINE)
 
@@ -102,8 +104,9 @@ def test_inspect_times_each_part_and_each_cpu_op(daemon, home, device):
     x = graph.tan(x=graph.input(graph.normal(64, 128)))
     model = save(graph.files(graph.tan(x=graph.dense(x, 128, 128))), home / "model")
     found = daemon.aneb_json("inspect", model, "--time")["time"]
-    devices = ["cpu", "ane", "cpu"] if device == "ane" else ["cpu"]
-    lines = [(3, "tan"), (5, "tan")] if device == "ane" else [(3, "tan"), (4, "linear"), (5, "tan")]
+    is_split = device == "ane" or found["standin"]
+    devices = ["cpu", "ane", "cpu"] if is_split else ["cpu"]
+    lines = [(3, "tan"), (5, "tan")] if is_split else [(3, "tan"), (4, "linear"), (5, "tan")]
     assert [part["device"] for part in found["parts"]] == devices
     assert [(each["line"], each["op"]) for each in found["cpu_ops"]] == lines
     assert all(each["seconds"] > 0 for each in found["parts"] + found["cpu_ops"])

@@ -12,9 +12,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:running on the CPU")
 
 
 @pytest.fixture
-def load(daemon, home):
+def load(daemon, home, device):
+    wanted = "auto" if device == "ane" else "cpu"
     with aneb.connect(start=False) as client:
-        yield lambda files: client.load(save(files, home / "model"))
+        yield lambda files: client.load(save(files, home / "model"), wanted)
 
 
 def rows_above(graph, x, level):
