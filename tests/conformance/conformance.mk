@@ -26,7 +26,7 @@ build/ultralytics/installed: | build/models-venv/installed
 conformance-pictures: all build/ultralytics/installed
 	$(CONFORMANCE_PYTHON) tests/conformance/compare_pictures.py
 
-conformance-standin: all build/models-venv/installed build/ultralytics/installed ## The same with device auto, on the stand-in as each target (Linux, 12 minutes)
+conformance-standin: all build/models-venv/installed build/ultralytics/installed ## The same with device auto, on the stand-in as each target (Linux, long)
 	tests/standin/with-standin env $(CONFORMANCE_PYTHON) tests/conformance/compare_models.py --standin
 	tests/standin/with-standin env $(CONFORMANCE_PYTHON) tests/conformance/compare_pictures.py --standin
 	tests/standin/with-standin env $(OP_SUITE) $(OP_TESTS) --standin $(OPTIONS)
